@@ -1,0 +1,1 @@
+"""The built-in configs, shipped in the wheel as `faultdx.conf`."""

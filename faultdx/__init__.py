@@ -1,0 +1,35 @@
+"""Train, tune, compare and deploy vibration fault classifiers."""
+
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+# Set before any of these libraries is imported, and inherited by worker processes.
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+
+if TYPE_CHECKING:
+    from faultdx.data.recording import Dataset as Dataset
+    from faultdx.data.recording import Recording as Recording
+    from faultdx.errors import UserError as UserError
+
+# Resolved on first use, so that `import faultdx` and `faultdx --help` load no torch.
+_EXPORTS = {
+    "Dataset": "data.recording",
+    "Recording": "data.recording",
+    "UserError": "errors",
+}
+__all__ = list(_EXPORTS)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _EXPORTS:
+        raise AttributeError(f"module 'faultdx' has no attribute {name!r}")
+    return getattr(import_module(f"faultdx.{_EXPORTS[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,1 @@
+"""Bearing diagnosis from physics, with no training data."""

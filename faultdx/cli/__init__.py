@@ -1,0 +1,1 @@
+"""The command line: arguments, terminal output and exit codes. Heavy imports come late."""

@@ -1,0 +1,1 @@
+"""From files to windows: recordings, datasets, splits. Nothing here imports torch."""

@@ -1,0 +1,1 @@
+"""Labelled datasets: the public ones, the simulator and the user's own."""

@@ -1,0 +1,1 @@
+"""Ways to fit a network: supervised, by reinforcement, or through scikit-learn."""

@@ -1,0 +1,1 @@
+"""Batched torch transforms, the same for training, prediction and export."""

@@ -1,0 +1,1 @@
+"""One typed function a verb, under both the command line and `faultdx.<verb>`."""

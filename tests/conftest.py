@@ -1,0 +1,32 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+# Tests run side by side, where more threads each would only fight for the cores.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
+settings.load_profile("seeded")
+
+REAL_DATA = os.environ.get("FAULTDX_DATA")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def scratch_home(tmp_path_factory):
+    """Keep runs, caches and downloads out of the user's folders."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FAULTDX_HOME", str(tmp_path_factory.mktemp("home")))
+        patch.setenv("FAULTDX_DATA", str(tmp_path_factory.mktemp("data")))
+        patch.delenv("MLFLOW_TRACKING_URI", raising=False)
+        yield
+
+
+@pytest.fixture
+def real_data(monkeypatch):
+    """The folder of real recordings. Skips the test where there is none."""
+    if not REAL_DATA or not Path(REAL_DATA).is_dir():
+        pytest.skip("FAULTDX_DATA names no folder of real recordings")
+    folder = Path(REAL_DATA).absolute()
+    monkeypatch.setenv("FAULTDX_DATA", str(folder))
+    return folder
