@@ -1,0 +1,93 @@
+"""The one check that labelled recordings pass on their way to being a dataset."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from faultdx.data.recording import Dataset, Recording
+from faultdx.data.resample import USABLE_SHARE, conform, same_rate
+from faultdx.errors import UserError, listing, suggest
+
+
+def assemble(
+    name: str,
+    recordings: Iterable[Recording],
+    *,
+    classes: Sequence[str] | None = None,
+    sample_rate_hz: float | None = None,
+    simulated: bool = False,
+    notes: Iterable[str] = (),
+) -> Dataset:
+    """Check recordings, keep those of `classes` (by default all, sorted), and give them one rate.
+
+    The rate is `sample_rate_hz`, or the lowest among them. If any has to be resampled, all go
+    through one low-pass: otherwise the top of the band would tell which recorder made each.
+    """
+    found = list(recordings)
+    if not found:
+        raise UserError(f"data={name} has no recordings. Check data.root and the other data keys.")
+    if unlabelled := [each.source for each in found if not each.label]:
+        raise UserError(f"No label for {listing(unlabelled, 3)}. Give every recording its class.")
+    classes = select_classes(sorted({str(each.label) for each in found}), classes)
+    kept = [_checked(each) for each in found if each.label in classes]
+    for each in kept:
+        if each.values.shape[0] != kept[0].values.shape[0]:
+            raise UserError(
+                f"{each.source} has {each.values.shape[0]} channel(s), but {kept[0].source} has "
+                f"{kept[0].values.shape[0]}. Choose the same channels in every recording."
+            )
+
+    rates_hz = sorted({each.sample_rate_hz for each in kept})
+    rate_hz = sample_rate_hz or rates_hz[0]
+    lowpass_hz = None
+    if not all(same_rate(each, rate_hz) for each in rates_hz):
+        lowpass_hz = round(USABLE_SHARE * min(rate_hz, rates_hz[0]), 6)
+        note = (
+            f"Recordings at {listing(f'{each:g}' for each in rates_hz)} Hz were brought to "
+            f"{rate_hz:g} Hz, and all were low-passed alike at {lowpass_hz:.5g} Hz."
+        )
+        notes = [*notes, note]
+    conformed = tuple(conform(each, rate_hz, lowpass_hz) for each in kept)
+    return Dataset(name, conformed, classes, lowpass_hz, simulated, tuple(notes))
+
+
+def select_classes(known: Iterable[str], wanted: Iterable[object] | None) -> tuple[str, ...]:
+    """The `wanted` classes in the order given, or all the `known`: two at least.
+
+    A loader calls it before reading, so that only the files of these classes are needed.
+    """
+    known = tuple(known)
+    classes = known if wanted is None else tuple(dict.fromkeys(map(str, wanted)))
+    for name in classes:
+        if name not in known:
+            raise UserError(f"data.classes names {name}, which is no class. {suggest(name, known)}")
+    if len(classes) < 2:
+        fix = "Add recordings of another." if len(known) < 2 else "Name more in data.classes."
+        raise UserError(
+            f"A classifier needs two classes or more, but got {listing(classes) or 'none'}. {fix}"
+        )
+    return classes
+
+
+def _checked(recording: Recording) -> Recording:
+    """A recording that keeps its type's promises, as one from a user's own loader may not."""
+    values, source = recording.values, recording.source
+    if isinstance(values, np.ndarray) and (values.dtype != np.float32 or values.ndim == 1):
+        recording = replace(recording, values=np.atleast_2d(values).astype(np.float32))
+    signal = recording.signal
+    if signal.ndim != 2 or not 0 < len(signal) <= signal.shape[1]:
+        raise UserError(f"{source} has shape {signal.shape}. Give it as (channels, samples).")
+    if not 0 < recording.sample_rate_hz < math.inf:
+        raise UserError(
+            f"{source} has a sample rate of {recording.sample_rate_hz}. Give a positive one, in Hz."
+        )
+    # The extremes carry any NaN, and need no copy of a long signal.
+    if not np.isfinite([signal.min(), signal.max()]).all():
+        channel, sample = np.argwhere(~np.isfinite(signal))[0]
+        raise UserError(
+            f"{source} holds {signal[channel, sample]} at sample {sample + 1} of channel "
+            f"{channel + 1}. Cut out the gap, or leave the recording out."
+        )
+    return recording
