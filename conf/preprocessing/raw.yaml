@@ -1,0 +1,3 @@
+# The window as it is.
+raw:
+  _target_: faultdx.preprocessing.Raw
