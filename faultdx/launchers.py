@@ -1,0 +1,277 @@
+"""Run a function over jobs: in this process, in local workers, or on a Ray cluster."""
+
+import multiprocessing
+import os
+import pickle
+import signal
+import sys
+import threading
+import traceback
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from multiprocessing.connection import wait
+from pathlib import Path
+from types import ModuleType
+from typing import Any, Self, TypeVar
+
+import cloudpickle
+
+from faultdx.components import Count, NonNegative, build, checked
+from faultdx.errors import UserError
+from faultdx.storage import StrPath
+
+Job = TypeVar("Job")
+Value = TypeVar("Value")
+
+_THREAD_LIMITS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+_LOST = "lost"  # What `_collect` gives for a job whose worker died.
+
+
+@dataclass(frozen=True)
+class Failure:
+    """What a job gives in place of a value when it raised, or when its worker died twice."""
+
+    message: str
+    traceback: str = ""
+    """Empty for a UserError, whose message says it all."""
+
+
+class Launcher:
+    """Runs jobs one by one in this process. Subclasses run them elsewhere, several at once."""
+
+    workers = 1
+
+    def map(
+        self, function: Callable[[Job], Value], jobs: Iterable[Job]
+    ) -> Iterator[tuple[Job, Value | Failure]]:
+        """Yield each job with its value, as it finishes.
+
+        A job is taken from `jobs` only when a worker is free and earlier values have been
+        yielded, so a generator can choose it by them. One whose worker dies is run once more.
+        """
+        waiting = iter(jobs)
+        running: dict[Any, tuple[Job, bool]] = {}
+        while True:
+            while len(running) < self.workers and (job := next(waiting, None)) is not None:
+                running[self._submit(partial(_attempt, function, job))] = job, False
+            if not running:
+                return
+            ticket, outcome = self._collect(list(running))
+            job, retried = running.pop(ticket)
+            if outcome != _LOST:
+                yield job, outcome[0]
+            elif retried:
+                yield job, Failure("Its worker died twice, perhaps for lack of memory.")
+            else:
+                running[self._submit(partial(_attempt, function, job))] = job, True
+
+    def _submit(self, task: Callable[[], Any]) -> Any:
+        """Start a task, and return a ticket for it."""
+        return task
+
+    def _collect(self, tickets: list[Any]) -> tuple[Any, Any]:
+        """Wait for any one of the tasks, and return its ticket and outcome."""
+        return tickets[0], tickets[0]()
+
+    def close(self) -> None:
+        """Stop the workers, and any job still running."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+
+def open_launcher(config: Mapping[str, Any], config_dir: StrPath | None = None) -> Launcher:
+    """The launcher that a config's `launcher` and `workers` describe. Use it in a `with`."""
+    workers = checked(config["workers"], Count | None, "workers")
+    return build(config["launcher"], "launcher", workers=workers, config_dir=config_dir)
+
+
+def local(workers: Count | None = None, config_dir: StrPath | None = None) -> Launcher:
+    """Workers on this machine: by default one a GPU, or else one a core."""
+    from joblib import cpu_count  # Unlike os.cpu_count, it honours a container's quota.
+
+    cores, gpus = cpu_count(only_physical_cores=True), _gpus()
+    workers = workers or len(gpus) or cores
+    if workers == 1:
+        return Launcher()
+    return Processes(workers, max(1, cores // workers), gpus, config_dir)
+
+
+class Processes(Launcher):
+    """Spawned processes, each with a pipe of its own, so that one's death spares the others."""
+
+    def __init__(
+        self, workers: int, threads: int, gpus: list[str], config_dir: StrPath | None
+    ) -> None:
+        self.workers = workers
+        self._folder = config_dir
+        self._processes: dict[Any, tuple[Any, dict[str, str]]] = {}
+        self._idle: list[Any] = []
+        limits = dict.fromkeys((*_THREAD_LIMITS, "POLARS_MAX_THREADS"), str(threads))
+        self._unstarted = deque(
+            limits | ({"CUDA_VISIBLE_DEVICES": gpus[n % len(gpus)]} if gpus else {})
+            for n in range(workers)
+        )
+
+    def _submit(self, task: Callable[[], Any]) -> Any:
+        pipe = self._idle.pop() if self._idle else self._start()
+        with suppress(ConnectionError):  # It died while idle, which _collect will find.
+            pipe.send_bytes(cloudpickle.dumps(task))
+        return pipe
+
+    def _collect(self, tickets: list[Any]) -> tuple[Any, Any]:
+        while not (ready := wait(tickets, timeout=0.5)):
+            pass  # On Windows, Ctrl-C doesn't interrupt an endless wait.
+        pipe: Any = ready[0]
+        try:
+            outcome = pipe.recv()
+        except (EOFError, OSError):
+            self._stop(pipe)
+            return pipe, _LOST
+        self._idle.append(pipe)
+        return pipe, outcome
+
+    def _start(self) -> Any:
+        context = multiprocessing.get_context("spawn")
+        ours, theirs = context.Pipe()
+        environment = self._unstarted.popleft()
+        process = context.Process(target=_serve, args=(theirs, environment, self._folder))
+        # Spawning imports __main__ again, which would restart a script that has no main guard.
+        main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+        try:
+            process.start()
+        finally:
+            sys.modules["__main__"] = main
+        theirs.close()
+        self._processes[ours] = process, environment
+        return ours
+
+    def _stop(self, pipe: Any) -> None:
+        process, environment = self._processes.pop(pipe)
+        process.kill()
+        process.join()
+        pipe.close()
+        self._unstarted.append(environment)
+
+    def close(self) -> None:
+        self._idle.clear()
+        for pipe in list(self._processes):
+            self._stop(pipe)
+
+
+class Ray(Launcher):
+    """Tasks on a running Ray cluster, whose nodes have faultdx and the data at the same paths."""
+
+    def __init__(
+        self,
+        address: str = "auto",
+        node_address: str | None = None,
+        cpus: Count = 1,
+        gpus: NonNegative = 0,
+        workers: Count | None = None,
+        config_dir: StrPath | None = None,
+    ) -> None:
+        try:
+            import ray
+        except ImportError:
+            raise UserError('launcher=ray needs Ray. Run: pip install "faultdx[ray]"') from None
+        self._ray, self._joined = ray, not ray.is_initialized()
+        if self._joined:
+            known = {"_node_ip_address": node_address} if node_address else {}
+            try:
+                ray.init(address, logging_level="error", log_to_driver=False, **known)
+            except (ConnectionError, ValueError) as error:
+                raise UserError(
+                    f"No Ray cluster answers at launcher.address={address}. Start one with "
+                    "`ray start --head`, or give the head node's host:port."
+                ) from error
+        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+        needs = {"CPU": cpus} | ({"GPU": gpus} if gpus else {})
+        room = sum(int(min(has.get(kind, 0) / n for kind, n in needs.items())) for has in nodes)
+        if not (workers or room):
+            self.close()
+            raise UserError(f"No Ray node has {needs}. Lower launcher.cpus or launcher.gpus.")
+        self.workers = workers or room
+        self._running: set[Any] = set()
+        on_node = partial(_on_node, cpus, Path.cwd(), config_dir and Path(config_dir).absolute())
+        # A task that asks for a GPU gets a new process each time, unless max_calls is zero.
+        options: Any = {"num_cpus": cpus, "num_gpus": gpus, "max_retries": 0, "max_calls": 0}
+        self._task = ray.remote(**options)(lambda task: on_node(task))
+
+    def _submit(self, task: Callable[[], Any]) -> Any:
+        ticket = self._task.remote(cloudpickle.dumps(task))
+        self._running.add(ticket)
+        return ticket
+
+    def _collect(self, tickets: list[Any]) -> tuple[Any, Any]:
+        (ticket,), _ = self._ray.wait(tickets)
+        self._running.remove(ticket)
+        try:
+            return ticket, self._ray.get(ticket)
+        except self._ray.exceptions.RayTaskError as error:  # Raised before the job began.
+            return ticket, (Failure(f"A Ray node can't run faultdx: {error.cause}", str(error)),)
+        except self._ray.exceptions.RayError:
+            return ticket, _LOST
+
+    def close(self) -> None:
+        if self._joined:
+            self._ray.shutdown()  # Ray ends a driver's tasks when it leaves.
+        else:
+            for ticket in getattr(self, "_running", ()):
+                self._ray.cancel(ticket, force=True)
+
+
+def _attempt(function: Callable[[Job], Value], job: Job) -> tuple[Value | Failure]:
+    try:
+        return (function(job),)
+    except UserError as error:
+        return (Failure(str(error)),)
+    except Exception as error:
+        return (Failure(f"{type(error).__name__}: {error}", traceback.format_exc()),)
+
+
+def _serve(pipe: Any, environment: dict[str, str], config_dir: StrPath | None) -> None:
+    """A local worker's life. NumPy and torch load with its first task, after the limits are set."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides what Ctrl-C does.
+    threading.Thread(target=_die_with_parent, daemon=True).start()
+    _prepare(environment, config_dir)
+    with suppress(EOFError, ConnectionError):
+        while True:
+            pipe.send_bytes(cloudpickle.dumps(pipe.recv()()))
+
+
+def _die_with_parent() -> None:
+    multiprocessing.parent_process().join()  # type: ignore[union-attr]
+    os._exit(1)
+
+
+def _on_node(threads: int, folder: Path, config_dir: StrPath | None, task: bytes) -> Any:
+    _prepare(dict.fromkeys(_THREAD_LIMITS, str(threads)), config_dir)
+    with suppress(OSError):  # Relative paths mean what they do on the driver, where they can.
+        os.chdir(folder)
+    return pickle.loads(task)()
+
+
+def _prepare(environment: dict[str, str], config_dir: StrPath | None) -> None:
+    os.environ.update(environment)
+    if config_dir and os.fspath(config_dir) not in sys.path:
+        sys.path.append(os.fspath(config_dir))
+
+
+def _gpus() -> list[str]:
+    """The CUDA devices that this process may use, as CUDA_VISIBLE_DEVICES names them."""
+    from importlib.metadata import version
+
+    if version("torch").endswith("+cpu"):  # Spares the import, which would delay the workers.
+        return []
+    import torch
+
+    named = os.environ.get("CUDA_VISIBLE_DEVICES")
+    count = torch.cuda.device_count()
+    return named.split(",")[:count] if named else [str(n) for n in range(count)]
