@@ -2,11 +2,16 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Annotated
 
+from annotated_types import MinLen
 from torch import Tensor, nn
+
+from faultdx.components import Count
 
 Shape = Sequence[int]
 """One window after preprocessing: (channels, n) or (channels, height, width)."""
+Counts = Annotated[list[Count], MinLen(1)]
 
 
 class Classifier(nn.Module):

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from faultdx.components import Count, Share
 from faultdx.errors import UserError
-from faultdx.nets.base import Classifier, Shape, dense, describe
+from faultdx.nets.base import Classifier, Counts, Shape, dense, describe
 
 Padding = Literal["same", "valid"]
 
@@ -34,7 +34,7 @@ class Stack:
     def __init__(self, input_shape: Shape) -> None:
         self.input_shape = input_shape
         self.channels, *self.size = input_shape
-        self.layers: list[nn.Module] = [AsImage()]
+        self.layers: list[nn.Module] = []
 
     def convolve(
         self, filters: int, kernel: int, stride: int, padding: Padding, batch_norm: bool
@@ -76,8 +76,8 @@ class Stack:
             self.layers += [nn.ReLU(inplace=True), nn.AvgPool2d(self._square(pool))]
 
     @property
-    def outputs(self) -> int:
-        return self.channels * prod(self.size)
+    def shape(self) -> Shape:
+        return (self.channels, *self.size)
 
     def _square(self, side: int) -> tuple[int, int]:
         return (side if len(self.size) == 2 else 1, side)
@@ -104,7 +104,7 @@ class ConvNet(Classifier):
         self,
         input_shape: Shape,
         classes: int,
-        filters: list[Count],
+        filters: Counts,
         kernels: Count | list[Count] = 3,
         strides: Count | list[Count] = 1,
         padding: Padding | list[Padding] = "same",
@@ -131,9 +131,9 @@ class ConvNet(Classifier):
         if extra_filters:
             stack.convolve(extra_filters, 3, 1, "same", batch_norm)
             stack.activate()
-        sizes = [stack.outputs, *(hidden or [])]
+        sizes = [prod(stack.shape), *(hidden or [])]
         self.body = nn.Sequential(
-            *stack.layers, nn.Flatten(), nn.Dropout(dropout), *dense(sizes, dropout)
+            AsImage(), *stack.layers, nn.Flatten(), nn.Dropout(dropout), *dense(sizes, dropout)
         )
         self.head = nn.Linear(sizes[-1], classes)
 
