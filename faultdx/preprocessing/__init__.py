@@ -1,17 +1,23 @@
 """Batched torch transforms, the same for training, prediction and export."""
 
+from faultdx.preprocessing.denoise import Denoise
+from faultdx.preprocessing.features import Features
 from faultdx.preprocessing.pipeline import Pipeline
 from faultdx.preprocessing.shapes import Fold, Raw
 from faultdx.preprocessing.spectra import EnvelopeSpectrum, Spectrum
 from faultdx.preprocessing.timefrequency import CWT, STFT, STransform
+from faultdx.preprocessing.waveform import WaveformImage
 
 __all__ = [
     "CWT",
     "STFT",
+    "Denoise",
     "EnvelopeSpectrum",
+    "Features",
     "Fold",
     "Pipeline",
     "Raw",
     "STransform",
     "Spectrum",
+    "WaveformImage",
 ]

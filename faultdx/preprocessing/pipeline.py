@@ -11,7 +11,7 @@ from faultdx.preprocessing.scaling import FeatureMode, FeatureScaler, WindowMode
 from faultdx.preprocessing.shapes import Shape
 
 CHUNK_VALUES = 2**16
-"""Input values in a chunk of windows: few enough for the work on them to stay in the CPU's cache."""
+"""Input values in a chunk of windows: few enough for their work to stay in the CPU's cache."""
 
 
 def _modes(
@@ -81,7 +81,7 @@ class Pipeline(nn.Module):
         return self
 
     def forward(self, x: Tensor, rpm: Tensor | None = None) -> Tensor:
-        """(batch, channels, samples) -> (batch, *output_shape). `rpm` is (batch,), NaN if unknown."""
+        """(batch, channels, samples) -> (batch, *output_shape). `rpm` is (batch,) or None."""
         # A loop over chunks would freeze an export's batch size, and leave a GPU idle.
         if torch.compiler.is_exporting() or x.device.type != "cpu":
             return self.features(self._through(x, rpm))

@@ -59,4 +59,4 @@ class Fold(nn.Module):
         """(batch, channels, n) -> (batch, channels, rows, columns)."""
         if self.missing:
             x = torch.cat([x, x[..., -self.missing :]], dim=-1)
-        return x.unflatten(-1, (self.rows, self.columns))
+        return x.reshape(-1, x.shape[1], self.rows, self.columns)
