@@ -1,14 +1,17 @@
 """Build a network, transform, dataset or learner from its settings, checking them once."""
 
 import inspect
+import sys
 from collections.abc import Callable, Mapping
 from functools import cache
 from importlib import import_module
+from pathlib import Path
 from typing import Annotated, Any, get_type_hints
 
 from annotated_types import Ge, Gt, Le
 
 from faultdx.errors import UserError, suggest
+from faultdx.storage import StrPath
 
 Spec = Mapping[str, Any]
 """Plain arguments, and under `_target_` the dotted name of what takes them."""
@@ -17,6 +20,18 @@ Count = Annotated[int, Gt(0)]
 Positive = Annotated[float, Gt(0)]
 NonNegative = Annotated[float, Ge(0)]
 Share = Annotated[float, Ge(0), Le(1)]
+
+
+def use_config_dir(config_dir: StrPath | None) -> Path | None:
+    """Let the modules beside a user's own configs be imported."""
+    if config_dir is None:
+        return None
+    folder = Path(config_dir).expanduser().absolute()
+    if not folder.is_dir():
+        raise UserError(f"--config-dir {config_dir} is not a folder.")
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
+    return folder
 
 
 def locate(target: str) -> Callable[..., Any]:

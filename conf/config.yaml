@@ -1,0 +1,31 @@
+defaults:
+  - _self_
+  - data: synthetic # also picks the split
+  - model: cnn_cwt # also picks window, augment, preprocessing, learner and solver
+  - experiment: null
+
+seed: 0
+output: null # a new folder under FAULTDX_HOME unless set
+overwrite: false
+device: auto # auto, cpu, cuda, cuda:1 or mps
+fold: 0 # which fold, where the split gives several
+
+window:
+  length: 1024 # samples; null sets it from `seconds`
+  seconds: null
+  per_class: 400 # training windows overlap until there are about this many
+  max_per_class: 5000 # and are thinned past this many
+
+normalize:
+  window: standard # before preprocessing: standard, center, minmax, dataset or none
+  features: global # after it, fitted on training data: global, each, minmax or none
+
+train:
+  shots: null # learn from only this many separate windows a class
+  tuned_trials: 0 # the search budget behind these settings, shown beside scores
+
+test:
+  snr_db: null # add noise to the test signals: one SNR or [a,list]
+  noise: white # white, pink, impulsive or [a,list]
+
+space: {} # what a sweep searches

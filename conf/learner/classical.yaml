@@ -1,0 +1,1 @@
+_target_: faultdx.learners.classical.Classical

@@ -1,0 +1,5 @@
+_target_: faultdx.learners.supervised.Supervised
+epochs: 10
+batch_size: 64
+schedule: one_cycle # one_cycle or constant
+balance: true # weigh the loss so that every class counts alike

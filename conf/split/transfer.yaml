@@ -1,0 +1,1 @@
+_target_: faultdx.data.splits.by_transfer
