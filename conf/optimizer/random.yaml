@@ -1,0 +1,2 @@
+# Random search: the baseline that every other method should beat.
+_target_: faultdx.search.optimizers.random
