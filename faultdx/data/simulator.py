@@ -35,7 +35,7 @@ def simulate(
     rpm: float = 1800.0,
     seconds: float = 4.0,
     sample_rate_hz: float = 12000.0,
-    snr_db: float = -6.0,
+    snr_db: float = -4.0,
     bearing: Bearing = SKF_6205,
     channels: int = 1,
     unit: int = 0,
