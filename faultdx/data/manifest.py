@@ -1,0 +1,169 @@
+"""A manifest: a table with a row a recording, giving its path and what is known of it."""
+
+import csv
+import io
+import math
+import re
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from faultdx.data.readers.contents import words
+from faultdx.errors import UserError, listing
+
+FIELDS = (
+    *("label", "sample_rate", "channel", "rpm", "bearing"),
+    *("condition", "unit", "recording", "time", "split"),
+)
+NUMERIC = {"sample_rate": "hz", "rpm": "rpm"}
+"""The fields that are numbers, and the unit that may follow each."""
+MAX_BYTES = 64 * 2**20
+
+_COLUMNS = {name.replace("_", ""): name for name in ("path", *FIELDS)} | {
+    **dict.fromkeys(("file", "filename", "filepath"), "path"),
+    **dict.fromkeys(("sampleratehz", "samplingrate", "samplingratehz", "fs"), "sample_rate"),
+    **{"class": "label", "channels": "channel", "speedrpm": "rpm"},
+}
+_PARTS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("validation", "valid", "val"), "validation"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+_UNKNOWN = ("", "n/a", "na", "nan", "null", "#n/a", "-")
+
+
+def is_manifest(path: Path) -> bool:
+    """Whether a file is a table of other files: by its name, or by a `path` column."""
+    if path.suffix.lower() not in (".csv", ".tsv", ".txt"):
+        return False
+    if path.stem.casefold() == "manifest":
+        return True
+    try:
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            head = file.read(2048)
+    except OSError:
+        return False  # Reading it as a recording will say what is wrong.
+    return bool(re.search("(?i)path|file", head)) and _header(head.splitlines(), 2) is not None
+
+
+def read_manifest(path: Path) -> list[dict[str, Any]]:
+    """Each row's known fields, with `path` as written."""
+    if path.stat().st_size > MAX_BYTES:
+        raise UserError(
+            f"{path} is over the {MAX_BYTES // 2**20} MB limit of a manifest. Split it."
+        )
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise UserError(f"{path} is not UTF-8 text. Save it as CSV UTF-8.") from None
+    lines = text.split("\n")
+    if (found := _header(lines[:50], 1)) is None:
+        raise UserError(
+            f"{path} has no `path` column. Give it a header row of path, and any of: "
+            f"{listing(FIELDS)}."
+        )
+    start, separator = found
+    table = csv.reader(
+        io.StringIO("\n".join(lines[start:])), delimiter=separator, skipinitialspace=True
+    )
+    try:
+        heads = next(table)
+        names, rows = _columns(heads, path), []
+        for cells in table:
+            place = f"{path}, line {start + table.line_num}"
+            if any(cell.strip() for cell in cells) and not cells[0].startswith("# "):
+                rows.append(_row(names, cells, place))
+    except csv.Error as error:
+        raise UserError(f"{path} is not a valid table ({error}). Check its quotes.") from None
+    if not rows:
+        raise UserError(f"{path} lists no files. Add a row for each recording.")
+    return rows
+
+
+def typed(fields: dict[str, str], place: str) -> dict[str, Any]:
+    """Check a row's or a file name's fields, leaving out those that are blank."""
+    known: dict[str, Any] = {}
+    for name, cell in fields.items():
+        text = cell.strip() if name == "path" else " ".join(cell.split())
+        # A class may well be called NA or null.
+        if text.casefold() in (_UNKNOWN if name not in ("label", "path") else ("",)):
+            continue
+        if name in NUMERIC:
+            known[name] = _number(name, text, place)
+        elif name == "split":
+            if text.casefold() not in _PARTS:
+                raise UserError(f"{place}: split is {text!r}. Write train, validation or test.")
+            known[name] = _PARTS[text.casefold()]
+        elif name == "channel":
+            parts = re.split(r"\s*[,;]\s*", text[1:-1] if re.fullmatch(r"\[.*\]", text) else text)
+            known[name] = [int(part) if part.isdecimal() else part for part in map(_whole, parts)]
+        else:
+            known[name] = text if name == "path" else _whole(text)
+    return known
+
+
+def _whole(text: str) -> str:
+    """pandas writes 6205 as 6205.0 in a column that has a blank."""
+    return re.sub(r"^(\d+)\.0$", r"\1", text)
+
+
+def _number(name: str, text: str, place: str) -> float:
+    plain = text.casefold().removesuffix(NUMERIC[name]).strip()
+    scale = 1000 if name == "sample_rate" and plain.endswith("k") else 1
+    if scale == 1 and re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", plain):
+        raise UserError(
+            f"{place}: {name} is {text}, which could be thousands or a decimal. "
+            "Write it without a thousands separator."
+        )
+    try:
+        value = float(plain.removesuffix("k" * (scale > 1)).replace(",", ".")) * scale
+    except ValueError:
+        value = math.nan
+    if not 0 < value < math.inf:
+        raise UserError(f"{place}: {name} is {text!r}. Write a positive number, or leave it blank.")
+    return value
+
+
+def _header(lines: list[str], least: int) -> tuple[int, str] | None:
+    """The first line that names `path` among at least `least` known columns, and its separator."""
+    for index, line in enumerate(lines):
+        separator = max(",;\t|", key=line.count)
+        names = {_COLUMNS.get("".join(words(cell))) for cell in line.split(separator)} - {None}
+        if "path" in names and len(names) >= least:
+            return index, separator
+    return None
+
+
+def _columns(heads: list[str], path: Path) -> list[str | None]:
+    """The field in each column. Other columns are the user's own, unless they look like slips."""
+    keys = ["".join(words(head)) for head in heads]
+    exact = {key for key in keys if _COLUMNS.get(key, "").replace("_", "") == key}
+    # `file` is the user's own column where there is a `path` too.
+    names = [
+        None
+        if key not in exact and _COLUMNS.get(key, "?").replace("_", "") in exact
+        else _COLUMNS.get(key)
+        for key in keys
+    ]
+    for head, key, name in zip(heads, keys, names, strict=True):
+        if name and names.count(name) > 1:
+            raise UserError(f"{path} has two columns for {name}. Delete or rename one.")
+        near = get_close_matches(key, [each for each in FIELDS if each not in names], 1, 0.8)
+        if near and not name:
+            raise UserError(
+                f"{path} has the column {head.strip()!r}. Name it {near[0]} if that is what it "
+                "holds, or else something less like it."
+            )
+    return names
+
+
+def _row(names: list[str | None], cells: list[str], place: str) -> dict[str, Any]:
+    if any(cell.strip() for cell in cells[len(names) :]):
+        raise UserError(
+            f"{place} has more cells than the header. Put quotes round a value that holds the "
+            "separator."
+        )
+    row = typed({name: cell for name, cell in zip(names, cells, strict=False) if name}, place)
+    if "path" not in row:
+        raise UserError(f"{place} has no path. Fill it in, or delete the row.")
+    return row

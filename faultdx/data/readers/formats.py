@@ -1,0 +1,73 @@
+"""Send a file to its format's reader, which is imported only when needed."""
+
+import shutil
+import zipfile
+from importlib import import_module
+from pathlib import Path, PurePath
+from tempfile import TemporaryDirectory
+
+from faultdx.data.readers.contents import Contents, Unreadable, check_size
+from faultdx.errors import listing
+
+_READERS = {
+    suffix: reader
+    for reader, suffixes in {
+        "text.read_text": ".csv .tsv .txt .dat .asc .lvm",
+        "text.read_workbook": ".xlsx .xlsm .xls .ods",
+        "nested.read_matlab": ".mat",
+        "nested.read_hdf5": ".h5 .hdf5 .hdf",
+        "nested.read_numpy": ".npy .npz",
+        "recorders.read_audio": ".wav .flac",
+        "recorders.read_tdms": ".tdms",
+        "recorders.read_uff": ".uff .unv .uff58",
+        "recorders.read_parquet": ".parquet .pq",
+        "formats.read_zip": ".zip",
+    }.items()
+    for suffix in suffixes.split()
+}
+_ZIPPED = (".zip", ".npz", ".xlsx", ".xlsm", ".ods")
+_NOTES = ("readme", "license", "licence", "notes", "说明")
+
+
+def parse(path: Path) -> Contents:
+    """Parse a file by its extension. Any other, or none, is taken for text."""
+    suffix = path.suffix.lower()
+    module, _, reader = _READERS.get(suffix, _READERS[".txt"]).partition(".")
+    read = getattr(import_module(f"{__package__}.{module}"), reader)
+    try:
+        if suffix in _ZIPPED:
+            with zipfile.ZipFile(path) as archive:
+                check_size(sum(member.file_size for member in archive.infolist()))
+        return read(path)
+    except (Unreadable, PermissionError):
+        raise
+    except Exception as error:  # Each library has errors of its own for a damaged file.
+        reason = str(error).strip().partition("\n")[0][:160] or type(error).__name__
+        raise Unreadable(
+            f"is damaged, or is not a {suffix or 'text'} file ({reason}). Export or copy it again."
+        ) from error
+
+
+def is_stray(path: PurePath) -> bool:
+    """Whether a path inside a folder or archive is hidden, a lock file, or named as notes."""
+    hidden = any(part.startswith((".", "~$", "__MACOSX")) for part in path.parts)
+    return hidden or path.stem.casefold() in _NOTES
+
+
+def is_recording(path: PurePath) -> bool:
+    """Whether a file's name is that of a recording. IMS names its files by the time alone."""
+    suffix = path.suffix.lower()
+    return suffix in _READERS or not suffix or suffix[1:].isdigit()
+
+
+def read_zip(path: Path) -> Contents:
+    with zipfile.ZipFile(path) as archive, TemporaryDirectory() as folder:
+        names = [PurePath(name) for name in archive.namelist() if not name.endswith("/")]
+        names = [name for name in names if is_recording(name) and not is_stray(name)]
+        if len(names) != 1 or names[0].suffix.lower() == ".zip":
+            held = listing(names, most=5) or "no recording"
+            raise Unreadable(f"holds {held}, and a zip must hold just one recording. Unpack it.")
+        unpacked = Path(folder, f"member{names[0].suffix}")
+        with archive.open(names[0].as_posix()) as member, unpacked.open("wb") as file:
+            shutil.copyfileobj(member, file, 2**20)
+        return parse(unpacked)

@@ -1,0 +1,216 @@
+"""Find recordings in files, folders, globs and manifests, with what is known of each."""
+
+import glob
+import os
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from faultdx.data import readers
+from faultdx.data.manifest import is_manifest, read_manifest, typed
+from faultdx.data.patterns import Pattern
+from faultdx.data.readers import FILE_KEYS, Choice, Keys
+from faultdx.data.readers.channels import agree
+from faultdx.data.readers.contents import folded
+from faultdx.data.readers.formats import is_recording, is_stray
+from faultdx.data.recording import Part, Recording
+from faultdx.errors import UserError, listing
+from faultdx.storage import StrPath
+
+_RENAMED = {"sample_rate": "sample_rate_hz", "recording": "origin", "split": "part"}
+_CARRIED = ("label", "condition", "unit", "rpm", "bearing", "origin", "time", "part")
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file, and the fields that a manifest or its name gives it. They mean as in `Recording`."""
+
+    path: Path
+    label: str | None = None
+    sample_rate_hz: float | None = None
+    channel: Choice = None
+    rpm: float | None = None
+    bearing: str | None = None
+    condition: str | None = None
+    unit: str | None = None
+    origin: str | None = None
+    time: str | None = None
+    part: Part | None = None
+
+    def read(
+        self,
+        *,
+        channel: Choice = None,
+        sample_rate_hz: float | None = None,
+        trained_on: Sequence[str] = (),
+        cache: bool = True,
+        keys: Keys = FILE_KEYS,
+    ) -> Recording:
+        """Read it as `readers.read` does. `channel` serves where the source names none."""
+        options = self.options(channel, sample_rate_hz, keys)
+        return self._described(
+            readers.read(self.path, trained_on=trained_on, cache=cache, **options)
+        )
+
+    def read_each(
+        self,
+        *,
+        channel: Choice = None,
+        sample_rate_hz: float | None = None,
+        cache: bool = True,
+        keys: Keys = FILE_KEYS,
+    ) -> list[Recording]:
+        """Read each channel apart, as `readers.read_each` does."""
+        options = self.options(channel, sample_rate_hz, keys)
+        return [
+            self._described(each) for each in readers.read_each(self.path, cache=cache, **options)
+        ]
+
+    def options(self, channel: Choice, sample_rate_hz: float | None, keys: Keys) -> dict[str, Any]:
+        """A reader's arguments, from the user's settings and this source's own."""
+        own_hz = self.sample_rate_hz
+        if own_hz and sample_rate_hz and not agree(own_hz, sample_rate_hz):
+            raise UserError(
+                f"{self.path} is sampled at {own_hz:g} Hz by its manifest row or name, but "
+                f"{keys.sample_rate}={sample_rate_hz:g}. Leave that out, and give every row its rate."
+            )
+        return {
+            "channel": channel if self.channel is None else self.channel,
+            "sample_rate_hz": own_hz or sample_rate_hz,
+            "keys": keys,
+        }
+
+    def _described(self, recording: Recording) -> Recording:
+        known = {name: value for name in _CARRIED if (value := getattr(self, name)) is not None}
+        return replace(recording, **known)
+
+
+def find_sources(paths: StrPath | Iterable[StrPath], pattern: str | None = None) -> list[Source]:
+    """The recordings in files, folders, globs and manifests, in order, with numbers as numbers.
+
+    A folder stands for its manifest.csv if it has one, and else for every recording below it.
+    A named file that is missing is still a source, so that its error needn't stop the others.
+    """
+    parser = Pattern(pattern) if pattern else None
+    sources: dict[Any, Source] = {}
+    for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
+        for row in _rows(Path(given).expanduser(), parser):
+            source = Source(**{_RENAMED.get(name, name): value for name, value in row.items()})
+            sources.setdefault(repr(source), source)
+    if not sources:
+        raise UserError("No file was named. Give files, folders, globs or a manifest.")
+    return list(sources.values())
+
+
+def natural(text: object) -> list[Any]:
+    """A sort key that puts 2.csv before 10.csv."""
+    parts = re.split(r"(\d+)", str(text))
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+
+
+def manifest_in(folder: Path) -> Path | None:
+    found = (each for each in sorted(folder.iterdir()) if each.stem.casefold() == "manifest")
+    for path in found:
+        if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
+            continue
+        if is_manifest(path):
+            return path
+    return None
+
+
+def _rows(path: Path, parser: Pattern | None) -> list[dict[str, Any]]:
+    if path.is_dir():
+        path = manifest_in(path) or path
+    if path.is_dir():
+        rows = [{"path": each} for each in _below(path)]
+        if not rows:
+            raise UserError(f"{path} holds no recordings. Check the path, or name the files.")
+    elif not path.exists() and glob.has_magic(str(path)):
+        matches = sorted(map(Path, glob.glob(str(path), recursive=True)), key=natural)  # noqa: PTH207
+        files = [
+            each for match in matches for each in (_below(match) if match.is_dir() else [match])
+        ]
+        rows = [{"path": each} for each in files if _wanted(each, Path(each.name))]
+        if not rows:
+            raise UserError(f"No recording matches {path}. Check the path.")
+    elif path.is_file() and is_manifest(path):
+        rows = [row | {"path": _located(path.parent, row["path"])} for row in read_manifest(path)]
+    else:
+        rows = [{"path": path}]
+    return _with_names(rows, parser) if parser else rows
+
+
+def _below(folder: Path) -> list[Path]:
+    found, seen = [], set()
+    for parent, folders, names in os.walk(folder, followlinks=True, onerror=_unlisted):
+        real = os.path.realpath(parent)
+        folders[:] = [] if real in seen else [each for each in folders if each[0] != "."]
+        found += [] if real in seen else [Path(parent, name) for name in names]
+        seen.add(real)
+    return sorted((each for each in found if _wanted(each, each.relative_to(folder))), key=natural)
+
+
+def _unlisted(error: OSError) -> None:
+    raise UserError(f"{error.filename} can't be listed ({error.strerror}). Check its permissions.")
+
+
+def _wanted(path: Path, inside: Path) -> bool:
+    """Whether a file that was found, and not named, is a recording and not someone's notes."""
+    if is_stray(inside) or not is_recording(path) or path.stem.casefold() == "manifest":
+        return False
+    if path.suffix.lower() not in (".txt", ""):
+        return True
+    try:
+        with path.open("rb") as file:
+            head = file.read(2**14)
+    except OSError:
+        return True  # Reading it will say what is wrong.
+    digits = len(head) - len(head.translate(None, b"0123456789"))
+    return digits > len(head) / 5 or len(head) == 2**14
+
+
+def _located(folder: Path, written: str) -> Path:
+    """The file that a manifest means, though it was written on another system."""
+    path = folder / Path(written.replace("\\", "/")).expanduser()
+    if path.exists():
+        return path
+    parts = Path(written.replace("\\", "/")).parts
+    # An absolute path from another machine still ends with the path below the manifest's folder.
+    absolute = bool(re.match(r"[A-Za-z]:|[\\/]", written))
+    starts = [
+        n + 1
+        for n, part in enumerate(parts)
+        if absolute and folded(part) == folded(folder.absolute().name)
+    ]
+    for start in starts or [0]:
+        found = folder
+        for part in parts[start:]:  # Windows and macOS ignore letter case and Unicode form.
+            alike = [each for each in found.glob("*") if folded(each.name) == folded(part)]
+            found = alike[0] if len(alike) == 1 else found / part
+        if found.exists():
+            return found
+    return path
+
+
+def _with_names(rows: list[dict[str, Any]], parser: Pattern) -> list[dict[str, Any]]:
+    """Add the fields in each file's name. A manifest's own come first."""
+    paths = [Path(unicodedata.normalize("NFC", str(row["path"].absolute()))) for row in rows]
+    matches = [parser.match(path) for path in paths]
+    # The pattern's extension picks files out of a folder; any other misfit would be data lost.
+    suffix = Path(parser.text).suffix.lower()
+    picks = suffix[1:].isalnum() and any(matches)
+    misfits = [
+        path.name
+        for path, match in zip(paths, matches, strict=True)
+        if not match and not (picks and path.suffix.lower() != suffix)
+    ]
+    if misfits:
+        raise UserError(
+            f"The pattern {parser.text} doesn't fit {listing(misfits, most=5)}. Change the "
+            "pattern (* skips a part of a name), or move those files away."
+        )
+    pairs = zip(rows, matches, strict=True)
+    return [typed(match, str(row["path"])) | row for row, match in pairs if match]
