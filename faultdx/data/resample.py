@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 
 import numpy as np
 import soxr
 
-from faultdx.data import cache
+from faultdx.data.cache import digest, fetch
 from faultdx.data.recording import Recording
 from faultdx.errors import UserError
 
@@ -29,11 +30,16 @@ def same_rate(one_hz: float, other_hz: float) -> bool:
 
 
 def conform(
-    recording: Recording, sample_rate_hz: float, lowpass_hz: float | None = None
+    recording: Recording,
+    sample_rate_hz: float,
+    lowpass_hz: float | None = None,
+    *,
+    cache: bool = True,
 ) -> Recording:
     """`recording` at `sample_rate_hz`, and through the low-pass if there is one.
 
     The filters add no delay and keep an offset. Refuses a recording that lacks part of the band.
+    A long result streams to the cache, unless `cache=False`; its samples are the same either way.
     """
     rate_hz = recording.sample_rate_hz
     least_hz = min(lowpass_hz / USABLE_SHARE, sample_rate_hz) if lowpass_hz else sample_rate_hz
@@ -57,14 +63,18 @@ def conform(
             f"{recording.samples} samples at {rate_hz:g} Hz. Check its sample rate."
         )
     taps = None if lowpass_hz is None else _lowpass_taps(lowpass_hz / sample_rate_hz)
-    blocks = (block for row in recording.signal for block in _conformed(row, ratio, taps))
-    values: np.ndarray | cache.Stored
-    if channels * recording.samples * ratio <= _IN_MEMORY_VALUES:
-        values = np.concatenate(list(blocks), dtype=np.float32).reshape(channels, -1)
-    else:
-        key = cache.digest("conform 1", soxr.__version__, recording.digest, channels, ratio, taps)
-        flat = cache.fetch(key, lambda: (blocks, {}))
-        values = replace(flat, shape=(channels, flat.shape[0] // channels))
+
+    def blocks() -> Iterator[np.ndarray]:
+        for row in recording.signal:
+            yield from (block.astype(np.float32) for block in _conformed(row, ratio, taps))
+
+    if cache and channels * recording.samples * ratio > _IN_MEMORY_VALUES:
+        key = digest("conform 1", soxr.__version__, recording.digest, channels, ratio, taps)
+        with suppress(OSError):  # Where the cache can't be written, memory has to do.
+            flat = fetch(key, lambda: (blocks(), {}))
+            stored = replace(flat, shape=(channels, flat.shape[0] // channels))
+            return replace(recording, values=stored, sample_rate_hz=sample_rate_hz)
+    values = np.concatenate(list(blocks())).reshape(channels, -1)
     return replace(recording, values=values, sample_rate_hz=sample_rate_hz)
 
 

@@ -92,6 +92,16 @@ def test_cached_and_in_memory_samples_are_identical(monkeypatch):
     np.testing.assert_array_equal(conform(original, 12000, 5000).signal, in_memory.signal)
 
 
+def test_memory_serves_where_the_cache_is_declined_or_unwritable(monkeypatch, tmp_path):
+    monkeypatch.setattr(resample, "_IN_MEMORY_VALUES", 0)
+    monkeypatch.setenv("FAULTDX_HOME", str(tmp_path))
+    original = recording(noise(5000), 25600)
+    declined = conform(original, 12000, 5000, cache=False)
+    assert not list(tmp_path.iterdir())
+    (tmp_path / "cache").write_text("a file in the way")
+    np.testing.assert_array_equal(conform(original, 12000, 5000).values, declined.values)
+
+
 def test_block_boundaries_leave_no_trace(monkeypatch):
     original = recording(5 + noise(40_000), 25600)
     whole = conform(original, 12000, 5000).signal

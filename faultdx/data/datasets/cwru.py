@@ -49,8 +49,8 @@ def load_cwru(
     """
     if (fault_end, sample_rate) == ("fan", 48000):
         raise UserError("CWRU recorded fan-end faults at 12 kHz only. Set data.sample_rate=12000.")
-    sensors = several(channels or ("DE" if fault_end == "drive" else "FE"), "channels")
-    loads_hp = sorted(several([0, 1, 2, 3] if loads is None else loads, "loads"))
+    sensors = several(channels, "channels", ["DE" if fault_end == "drive" else "FE"])
+    loads_hp = sorted(several(loads, "loads", [0, 1, 2, 3]))
     published = _published(fault_end, sample_rate)
     labels = _labels(classes, sorted({each.unit for each in published}))
     names = tuple(dict.fromkeys(labels.values()))
@@ -116,7 +116,7 @@ def _labels(classes: int | list[str], units: list[str]) -> dict[str, str]:
     return labels
 
 
-def _read(folder: Path, file: _File, sensors: list[str]) -> Recording:
+def _read(folder: Path, file: _File, sensors: list[Sensor]) -> Recording:
     number = int(file.name.removesuffix(".mat"))
     # Asked for in full, since some files also hold a copy of another file's variables.
     variables = [f"X{_VARIABLES.get(number, number):03}_{sensor}_time" for sensor in sensors]

@@ -37,9 +37,9 @@ def load_phm09(
     if classes is not None:
         classes = [f"{gears}_{name}" if str(name).isdigit() else name for name in classes]
     names = select_classes(known, classes)
-    sensors = several(channels or [1, 2], "channels")
+    sensors = several(channels, "channels", [1, 2])
     torques = several(loads, "loads")
-    takes = several(repeats or [1, 2], "repeats")
+    takes = several(repeats, "repeats", [1, 2])
 
     folder = dataset_folder("phm09", root)
     runs = list(product(names, several(speeds, "speeds"), torques, takes))

@@ -4,11 +4,11 @@ import csv
 import hashlib
 import logging
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from faultdx.errors import UserError, listing
 from faultdx.storage import StrPath, atomic, data_home
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 SOURCES = Path(__file__).with_name("sources.csv")
 _TIMEOUT_S = (10, 60)  # To connect, and between two blocks.
 
-T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 
@@ -52,8 +51,9 @@ def dataset_folder(dataset: str, root: StrPath | None) -> Path:
     return folder / dataset if (folder / dataset).is_dir() else folder
 
 
-def several(value: T | list[T], key: str) -> list[T]:
+def several(value: Any, key: str, default: Sequence[Any] = ()) -> list[Any]:
     """A setting that takes one value or a list, as a list without repeats."""
+    value = list(default) if value is None else value
     values = list(dict.fromkeys(value)) if isinstance(value, list | tuple) else [value]
     if not values:
         raise UserError(f"data.{key} is empty. Name at least one.")
@@ -74,11 +74,11 @@ def download_missing(dataset: str, folder: Path, names: Iterable[str]) -> None:
             original = catalogue(dataset)[name]
             try:
                 if os.environ.get("FAULTDX_OFFLINE") == "1":
-                    raise OSError("FAULTDX_OFFLINE is set")
+                    raise OSError("FAULTDX_OFFLINE=1 forbids it")
                 if done == 0:
                     log.info("Downloading %d file(s) of %s to %s", len(missing), dataset, folder)
                 _download(original, folder / name, progress, f"{name} ({done + 1}/{len(missing)})")
-            except OSError as error:
+            except OSError as error:  # requests' errors are of this kind too.
                 raise UserError(
                     f"Can't download {name} from {original.url}: {_reason(error)}. Try again, or "
                     f"put these files in {folder}: {listing(missing[done:], most=40)}. Their "

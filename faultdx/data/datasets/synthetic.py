@@ -3,13 +3,16 @@
 from itertools import product
 from typing import Annotated, Literal, get_args
 
-from annotated_types import Ge, Le, MinLen
+from annotated_types import Ge, Le
 
 from faultdx.components import Count
 from faultdx.data.assemble import assemble, select_classes
+from faultdx.data.datasets.public import several
 from faultdx.data.recording import Dataset, Recording
 from faultdx.data.simulator import STATES, GearFault, simulate
 from faultdx.errors import UserError
+
+Rpm = Annotated[float, Ge(60), Le(60_000)]
 
 _TASKS = {
     "bearing": ("healthy", "inner_race", "outer_race", "ball"),
@@ -23,15 +26,15 @@ def load_synthetic(
     classes: Literal["bearing", "gear", "combined"] | list[str] = "bearing",
     channels: Count = 1,
     units: Count = 3,
-    speeds: Annotated[list[Annotated[float, Ge(60)]], MinLen(1)] | None = None,
+    speeds: Rpm | list[Rpm] | None = None,
     seconds: Annotated[float, Ge(0.05), Le(600)] = 4.0,
     snr_db: Annotated[float, Ge(-100), Le(100)] = -4.0,
-    sample_rate: Annotated[float, Ge(1000)] = 12000.0,
+    sample_rate: Annotated[float, Ge(1000), Le(200_000)] = 12000.0,
     seed: Annotated[int, Ge(0)] = 0,
 ) -> Dataset:
     """`units` machines of each class, each recorded once at each of `speeds`, in rpm."""
     names = select_classes(STATES, _TASKS[classes] if isinstance(classes, str) else classes)
-    speeds = list(dict.fromkeys(speeds or [1500.0, 1800.0, 2100.0]))
+    speeds = several(speeds, "speeds", [1500.0, 1800.0, 2100.0])
     values = len(names) * units * len(speeds) * channels * seconds * sample_rate
     if values > _MOST_VALUES:
         raise UserError(
@@ -47,7 +50,7 @@ def load_synthetic(
             sample_rate_hz=sample_rate,
             snr_db=snr_db,
             channels=channels,
-            unit=(seed << 32) + number,
+            unit=seed * 100_000 + number,
         )
         unit, condition = f"{label}_{number:0{len(str(units))}}", f"{rpm:g}rpm"
         source = f"simulated {unit} at {condition}"

@@ -47,7 +47,8 @@ def load_xjtu_sy(
     """
     chosen = several(conditions, "conditions")
     failures = {fault for faults in _FAULTS.values() for fault in faults}
-    names = select_classes(["healthy", *sorted(failures)], classes or _PAPER_CLASSES)
+    known = ["healthy", *sorted(failures)]
+    names = select_classes(known, several(classes, "classes", _PAPER_CLASSES))
     wanted = [each for condition in chosen for each in _labelled(condition, names)]
     for name in names:
         if name != "healthy" and all(each.label != name for each in wanted):
