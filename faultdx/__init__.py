@@ -12,15 +12,25 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 
 if TYPE_CHECKING:
+    from faultdx.data.datasets.arrays import from_arrays as from_arrays
     from faultdx.data.recording import Dataset as Dataset
     from faultdx.data.recording import Recording as Recording
     from faultdx.errors import UserError as UserError
+    from faultdx.verbs.train import train as train
+    from faultdx.result import Result as Result
+    from faultdx.diagnoser import Diagnoser as Diagnoser
+    from faultdx.diagnoser import Diagnosis as Diagnosis
 
 # Resolved on first use, so that `import faultdx` and `faultdx --help` load no torch.
 _EXPORTS = {
     "Dataset": "data.recording",
     "Recording": "data.recording",
     "UserError": "errors",
+    "from_arrays": "data.datasets.arrays",
+    "train": "verbs.train",
+    "Result": "result",
+    "Diagnoser": "diagnoser",
+    "Diagnosis": "diagnoser",
 }
 __all__ = list(_EXPORTS)
 

@@ -17,6 +17,8 @@ FIELDS = (
 )
 NUMERIC = {"sample_rate": "hz", "rpm": "rpm"}
 """The fields that are numbers, and the unit that may follow each."""
+RENAMED = {"sample_rate": "sample_rate_hz", "recording": "origin", "split": "part"}
+"""The fields that a `Recording` calls otherwise."""
 MAX_BYTES = 64 * 2**20
 
 _COLUMNS = {name.replace("_", ""): name for name in ("path", *FIELDS)} | {
@@ -24,7 +26,7 @@ _COLUMNS = {name.replace("_", ""): name for name in ("path", *FIELDS)} | {
     **dict.fromkeys(("sampleratehz", "samplingrate", "samplingratehz", "fs"), "sample_rate"),
     **{"class": "label", "channels": "channel", "speedrpm": "rpm"},
 }
-_PARTS = {
+PARTS: dict[str, Any] = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("validation", "valid", "val"), "validation"),
     **dict.fromkeys(("test", "testing"), "test"),
@@ -91,9 +93,9 @@ def typed(fields: dict[str, str], place: str) -> dict[str, Any]:
         if name in NUMERIC:
             known[name] = _number(name, text, place)
         elif name == "split":
-            if text.casefold() not in _PARTS:
+            if text.casefold() not in PARTS:
                 raise UserError(f"{place}: split is {text!r}. Write train, validation or test.")
-            known[name] = _PARTS[text.casefold()]
+            known[name] = PARTS[text.casefold()]
         elif name == "channel":
             parts = re.split(r"\s*[,;]\s*", text[1:-1] if re.fullmatch(r"\[.*\]", text) else text)
             known[name] = [int(part) if part.isdecimal() else part for part in map(_whole, parts)]

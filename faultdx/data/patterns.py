@@ -62,5 +62,5 @@ class Pattern:
 
     def _invalid(self, reason: str) -> UserError:
         return UserError(
-            f"The pattern {self.text} is not valid: {reason}. Write it like '{{label}}_{{rpm}}.mat'."
+            f"The pattern {self.text} is not valid: {reason}. Write it as '{{label}}_{{rpm}}.mat'."
         )

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from faultdx.data import readers
-from faultdx.data.manifest import is_manifest, read_manifest, typed
+from faultdx.data.manifest import RENAMED, is_manifest, read_manifest, typed
 from faultdx.data.patterns import Pattern
 from faultdx.data.readers import FILE_KEYS, Choice, Keys
 from faultdx.data.readers.channels import agree
@@ -20,7 +20,6 @@ from faultdx.data.recording import Part, Recording
 from faultdx.errors import UserError, listing
 from faultdx.storage import StrPath
 
-_RENAMED = {"sample_rate": "sample_rate_hz", "recording": "origin", "split": "part"}
 _CARRIED = ("label", "condition", "unit", "rpm", "bearing", "origin", "time", "part")
 
 
@@ -75,7 +74,7 @@ class Source:
         if own_hz and sample_rate_hz and not agree(own_hz, sample_rate_hz):
             raise UserError(
                 f"{self.path} is sampled at {own_hz:g} Hz by its manifest row or name, but "
-                f"{keys.sample_rate}={sample_rate_hz:g}. Leave that out, and give every row its rate."
+                f"{keys.sample_rate}={sample_rate_hz:g}. Leave it out, and give each row a rate."
             )
         return {
             "channel": channel if self.channel is None else self.channel,
@@ -98,7 +97,7 @@ def find_sources(paths: StrPath | Iterable[StrPath], pattern: str | None = None)
     sources: dict[Any, Source] = {}
     for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
         for row in _rows(Path(given).expanduser(), parser):
-            source = Source(**{_RENAMED.get(name, name): value for name, value in row.items()})
+            source = Source(**{RENAMED.get(name, name): value for name, value in row.items()})
             sources.setdefault(repr(source), source)
     if not sources:
         raise UserError("No file was named. Give files, folders, globs or a manifest.")
@@ -111,20 +110,17 @@ def natural(text: object) -> list[Any]:
     return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
-def manifest_in(folder: Path) -> Path | None:
-    found = (each for each in sorted(folder.iterdir()) if each.stem.casefold() == "manifest")
-    for path in found:
-        if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
-            continue
-        if is_manifest(path):
-            return path
-    return None
+def manifest_of(path: Path) -> Path | None:
+    """The manifest that `path` is, or that it holds if it is a folder."""
+    named = sorted(path.glob("[Mm][Aa][Nn][Ii][Ff][Ee][Ss][Tt].*")) if path.is_dir() else [path]
+    return next((each for each in named if each.is_file() and is_manifest(each)), None)
 
 
 def _rows(path: Path, parser: Pattern | None) -> list[dict[str, Any]]:
-    if path.is_dir():
-        path = manifest_in(path) or path
-    if path.is_dir():
+    if manifest := manifest_of(path):
+        listed = read_manifest(manifest)
+        rows = [row | {"path": _located(manifest.parent, row["path"])} for row in listed]
+    elif path.is_dir():
         rows = [{"path": each} for each in _below(path)]
         if not rows:
             raise UserError(f"{path} holds no recordings. Check the path, or name the files.")
@@ -136,8 +132,6 @@ def _rows(path: Path, parser: Pattern | None) -> list[dict[str, Any]]:
         rows = [{"path": each} for each in files if _wanted(each, Path(each.name))]
         if not rows:
             raise UserError(f"No recording matches {path}. Check the path.")
-    elif path.is_file() and is_manifest(path):
-        rows = [row | {"path": _located(path.parent, row["path"])} for row in read_manifest(path)]
     else:
         rows = [{"path": path}]
     return _with_names(rows, parser) if parser else rows
@@ -169,7 +163,7 @@ def _wanted(path: Path, inside: Path) -> bool:
     except OSError:
         return True  # Reading it will say what is wrong.
     digits = len(head) - len(head.translate(None, b"0123456789"))
-    return digits > len(head) / 5 or len(head) == 2**14
+    return digits > max(len(head) / 5, 64) or len(head) == 2**14
 
 
 def _located(folder: Path, written: str) -> Path:

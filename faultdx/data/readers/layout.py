@@ -123,7 +123,7 @@ def _refuse_ambiguous(column: tuple[str, ...], separator: str) -> None:
 
 
 def _first_sample(lines: list[str], separator: str, live: list[int]) -> int:
-    """The first line of data. A faulty one counts, so that it is refused and not taken for title."""
+    """The first line of data. A faulty one counts, so that it is refused and not skipped."""
 
     def numbers(index: int) -> list[str]:
         row = cells(lines[index], separator)

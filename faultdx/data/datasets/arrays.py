@@ -1,0 +1,102 @@
+"""A dataset from signals that are already in memory."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from faultdx.data.assemble import assemble
+from faultdx.data.manifest import NUMERIC, RENAMED, typed
+from faultdx.data.recording import Dataset, Recording
+from faultdx.data.shortcuts import rate_shortcut
+from faultdx.errors import UserError
+
+Names = str | int | Iterable[object] | None
+Numbers = float | Iterable[float | None] | None
+
+
+def from_arrays(
+    signals: Iterable[ArrayLike],
+    labels: Iterable[object],
+    sample_rate_hz: float | Iterable[float],
+    *,
+    rpm: Numbers = None,
+    condition: Names = None,
+    unit: Names = None,
+    recording: Names = None,
+    split: Names = None,
+    bearing: Names = None,
+    channels: Sequence[str] = (),
+    name: str = "arrays",
+) -> Dataset:
+    """A dataset for `faultdx.train(data=...)`, from a copy of each signal.
+
+    Each signal is (samples,) or (channels, samples), and they may differ in length. The rate and
+    the fields from `rpm` to `bearing` take one value for all signals or one for each, and mean
+    what they do in a manifest. If signals were cut from longer ones, say from which in
+    `recording`: otherwise pieces of one recording may land on both sides of the split.
+    """
+    arrays = [_as_signal(each, f"signals[{n}]") for n, each in enumerate(signals)]
+    if not arrays:
+        raise UserError("signals is empty. Give a list of arrays, one for each recording.")
+    given = {
+        **{"label": labels, "sample_rate": sample_rate_hz, "rpm": rpm, "condition": condition},
+        **{"unit": unit, "recording": recording, "split": split, "bearing": bearing},
+    }
+    columns = {field: _spread(value, len(arrays), field) for field, value in given.items()}
+    recordings = []
+    for n, values in enumerate(arrays):
+        source = f"signals[{n}]"
+        fields = typed({key: _text(column[n], key) for key, column in columns.items()}, source)
+        if "sample_rate" not in fields:
+            raise UserError(f"{source} has no sample rate. Give sample_rate_hz, in Hz.")
+        if channels and len(channels) != len(values):
+            raise UserError(
+                f"{source} has {len(values)} channel(s), but channels names {len(channels)}."
+            )
+        known = {RENAMED.get(field, field): value for field, value in fields.items()}
+        recordings.append(Recording(values, source=source, channels=tuple(channels), **known))
+    return assemble(name, with_conditions(recordings), notes=rate_shortcut(recordings))
+
+
+def with_conditions(recordings: list[Recording]) -> list[Recording]:
+    """Where no condition is named, the shaft speed serves as one."""
+    if any(each.condition for each in recordings) or not all(each.rpm for each in recordings):
+        return recordings
+    return [replace(each, condition=f"{each.rpm:g}") for each in recordings]
+
+
+def _as_signal(signal: ArrayLike, source: str) -> np.ndarray:
+    try:
+        array = np.ma.filled(signal, np.nan) if np.ma.isMaskedArray(signal) else np.asarray(signal)
+    except (ValueError, TypeError):
+        array = np.array(None)
+    if array.dtype.kind not in "iuf" or array.ndim not in (1, 2):
+        raise UserError(
+            f"{source} is not an array of real numbers, (samples,) or (channels, samples). "
+            "Give a list of such arrays, one for each recording."
+        )
+    return np.array(array, dtype=np.float32, order="C", ndmin=2)
+
+
+def _spread(value: Any, count: int, field: str) -> list[Any]:
+    """One value for each signal."""
+    if isinstance(value, str) or not np.iterable(value):
+        return [value] * count
+    values = list(value)
+    if len(values) != count:
+        raise UserError(
+            f"There are {count} signals but {len(values)} values of {field}. Give one for each."
+        )
+    return values
+
+
+def _text(value: Any, field: str) -> str:
+    """A value as a manifest would hold it."""
+    value = value.item() if hasattr(value, "item") else value
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    return f"{value:.12e}" if field in NUMERIC and isinstance(value, float) else str(value)

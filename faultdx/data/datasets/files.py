@@ -1,0 +1,100 @@
+"""A user's own recordings, labelled by their folders, their names or a manifest."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from faultdx.components import Positive
+from faultdx.data.assemble import assemble, select_classes
+from faultdx.data.datasets.arrays import with_conditions
+from faultdx.data.manifest import PARTS
+from faultdx.data.readers import DATA_KEYS
+from faultdx.data.readers.contents import folded
+from faultdx.data.recording import Dataset, Recording
+from faultdx.data.shortcuts import rate_shortcut
+from faultdx.data.sources import Source, find_sources, manifest_of
+from faultdx.errors import UserError, listing
+
+_HOW_TO_LABEL = (
+    "Put each class in a folder of its own, or set data.pattern='{label}_{rpm}.mat' to fit the "
+    "file names, or write a manifest.csv with the columns path and label."
+)
+
+
+def load_files(
+    root: str | None = None,
+    pattern: str | None = None,
+    classes: list[str] | None = None,
+    channels: int | str | list[int | str] | None = None,
+    sample_rate: Positive | None = None,
+    rpm: Positive | None = None,
+) -> Dataset:
+    """Read the recordings under `root`, which is a folder or a manifest."""
+    if root is None:
+        raise UserError("data=files needs data.root=, the folder or manifest of your recordings.")
+    place = Path(root).expanduser()
+    if not place.exists():
+        raise UserError(f"data.root={root} doesn't exist. Check the path.")
+    sources, notes = _labelled(find_sources(place, pattern), place)
+    _refuse_respellings(sources)
+    wanted = select_classes(sorted({str(each.label) for each in sources}), classes)
+    sources = [each for each in sources if each.label in wanted]
+    if missing := [each.path for each in sources if not each.path.exists()]:
+        raise UserError(
+            f"The manifest names {len(missing)} file(s) that don't exist: {listing(missing, 3)}. "
+            "Write each path from the manifest's folder."
+        )
+    recordings: list[Recording] = []
+    for source in sources:
+        # Later files may hold the same columns in another order, so the first one's names lead.
+        follows = channels == "all" and recordings
+        recording = source.read(
+            channel=None if follows else channels,
+            trained_on=recordings[0].channels if follows else (),
+            sample_rate_hz=sample_rate,
+            keys=DATA_KEYS,
+        )
+        recordings.append(replace(recording, rpm=source.rpm or rpm or recording.rpm))
+    notes += rate_shortcut(recordings)
+    return assemble("files", with_conditions(recordings), classes=wanted, notes=notes)
+
+
+def _labelled(sources: list[Source], root: Path) -> tuple[list[Source], list[str]]:
+    """Sources with labels, from their folders if from nowhere else, and notes on any left out."""
+    if any(each.label for each in sources):
+        return sources, []
+    if manifest := manifest_of(root):
+        raise UserError(f"{manifest} gives no labels. Add a column `label` with each file's class.")
+    if not root.is_dir():
+        raise UserError(f"data.root={root} is a single recording. {_HOW_TO_LABEL}")
+    folders = [each.path.relative_to(root).parts[:-1] for each in sources]
+    # train/<class>/ and test/<class>/ name the parts too.
+    by_part = all(each[0].casefold() in PARTS for each in folders if each)
+    labelled, loose = [], []
+    for source, inside in zip(sources, folders, strict=True):
+        if len(inside) <= by_part:
+            loose.append(source.path.name)
+        else:
+            part = PARTS[inside[0].casefold()] if by_part else source.part
+            labelled.append(replace(source, label=inside[by_part], part=part))
+    if len(labelled) <= len(loose):
+        raise UserError(f"Nothing labels {listing(loose, 3)} in {root}. {_HOW_TO_LABEL}")
+    used = {each[0] for each in folders if each}
+    unused = [each.name for each in sorted(root.glob("[!._]*/")) if each.name not in used]
+    notes = [f"Left out, as they are in no class folder: {listing(loose, 5)}."] if loose else []
+    if unused:
+        notes.append(f"These folders hold no recordings, and are no classes: {listing(unused, 5)}.")
+    return labelled, notes
+
+
+def _refuse_respellings(sources: list[Source]) -> None:
+    """`B1` and `b1` as two units would put one bearing on both sides of a split."""
+    for field in ("label", "unit", "origin", "condition"):
+        spellings: dict[str, str] = {}
+        for source in sources:
+            text = getattr(source, field)
+            if text and (first := spellings.setdefault(folded(text), text)) != text:
+                raise UserError(
+                    f"The {'recording' if field == 'origin' else field} of {source.path} is "
+                    f"{text!r}, but another file's is {first!r}. Spell them alike if they are the "
+                    "same, or else make them differ by more than case."
+                )
