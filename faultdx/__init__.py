@@ -15,11 +15,11 @@ if TYPE_CHECKING:
     from faultdx.data.datasets.arrays import from_arrays as from_arrays
     from faultdx.data.recording import Dataset as Dataset
     from faultdx.data.recording import Recording as Recording
-    from faultdx.errors import UserError as UserError
-    from faultdx.verbs.train import train as train
-    from faultdx.result import Result as Result
     from faultdx.diagnoser import Diagnoser as Diagnoser
     from faultdx.diagnoser import Diagnosis as Diagnosis
+    from faultdx.errors import UserError as UserError
+    from faultdx.result import Result as Result
+    from faultdx.verbs.train import train as train
 
 # Resolved on first use, so that `import faultdx` and `faultdx --help` load no torch.
 _EXPORTS = {

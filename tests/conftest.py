@@ -18,6 +18,7 @@ def scratch_home(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("FAULTDX_HOME", str(tmp_path_factory.mktemp("home")))
         patch.setenv("FAULTDX_DATA", str(tmp_path_factory.mktemp("data")))
+        patch.setenv("FAULTDX_OFFLINE", "1")
         patch.delenv("MLFLOW_TRACKING_URI", raising=False)
         yield
 

@@ -31,7 +31,7 @@ def assemble(
     if unlabelled := [each.source for each in found if not each.label]:
         raise UserError(f"No label for {listing(unlabelled, 3)}. Give every recording its class.")
     classes = select_classes(sorted({str(each.label) for each in found}), classes)
-    kept = [_checked(each) for each in found if each.label in classes]
+    kept = [checked_recording(each) for each in found if each.label in classes]
     for each in kept:
         if each.values.shape[0] != kept[0].values.shape[0]:
             raise UserError(
@@ -71,7 +71,7 @@ def select_classes(known: Iterable[str], wanted: Iterable[object] | None) -> tup
     return classes
 
 
-def _checked(recording: Recording) -> Recording:
+def checked_recording(recording: Recording) -> Recording:
     """A recording that keeps its type's promises, as one from a user's own loader may not."""
     values, source = recording.values, recording.source
     if isinstance(values, np.ndarray) and (values.dtype != np.float32 or values.ndim == 1):

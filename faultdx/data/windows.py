@@ -10,7 +10,7 @@ from annotated_types import Ge, Le
 
 from faultdx.components import Count, Positive
 from faultdx.data.cache import digest
-from faultdx.data.folds import Span, Spans
+from faultdx.data.folds import Span, Spans, covered_seconds
 from faultdx.errors import UserError
 
 SHORTEST, LONGEST = 16, 2**20
@@ -68,7 +68,10 @@ class Windows:
     @property
     def independent(self) -> int:
         """How many of these windows would fit without overlapping."""
-        return min(len(self), sum(each.samples // self.length for each in self.spans))
+        covered = covered_seconds(self.spans[n] for n in np.unique(self.span))
+        fitting = round(covered * self.spans[0].recording.sample_rate_hz) // self.length
+        separate = sum(self.spans[n].samples // self.length for n in np.unique(self.span))
+        return min(len(self), fitting, separate)
 
     @property
     def digest(self) -> str:
@@ -111,7 +114,7 @@ class Windowing:
         return int(np.clip(min(wanted, 2 ** int(np.log2(max(room, 1)))), 256, LONGEST))
 
     def to_train(self, spans: Spans, length: int, classes: Sequence[str]) -> Windows:
-        """About `per_class` windows a class, overlapping if they must; more if the signal is long."""
+        """About `per_class` windows a class, overlapping if need be; more of a long signal."""
         hop = _hop(spans, length, self.per_class * len(classes))
         return Windows.every(hop, spans, length, classes).spread(self.max_per_class)
 
@@ -126,14 +129,22 @@ def to_score(spans: Sequence[Span], length: int, classes: Sequence[str]) -> Wind
     return Windows.every(hop, spans, length, classes)
 
 
-def few_shots(spans: Spans, length: int, classes: Sequence[str], shots: int, seed: int) -> Spans:
-    """Up to `shots` separate windows a class, as spans, so no crop can reach other signal.
+def few_shots(
+    spans: Spans, length: int, classes: Sequence[str], shots: int, seed: int, exactly: bool = True
+) -> Spans:
+    """`shots` separate windows a class, as spans, so no crop can reach other signal.
 
     With one seed, a smaller choice is part of every larger one.
     """
     windows = Windows.every(length, spans, length, classes)
     order = np.random.default_rng(seed).permutation(len(windows))
     kept = [order[windows.labels[order] == label][:shots] for label in range(len(classes))]
+    scarcest = min(range(len(classes)), key=lambda label: len(kept[label]))
+    if exactly and len(kept[scarcest]) < shots:
+        raise UserError(
+            f"train.shots={shots} is more than the {len(kept[scarcest])} separate training windows "
+            f"of {classes[scarcest]}. Lower it, or shorten window.length from {length}."
+        )
     chosen = windows.take(np.sort(np.concatenate(kept)))
     places = zip(chosen.span.tolist(), chosen.start.tolist(), strict=True)
     return tuple(Span(spans[n].recording, at, at + length) for n, at in places)

@@ -1,0 +1,80 @@
+"""The verbs, and what was typed after one."""
+
+import argparse
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NoReturn
+
+from faultdx.errors import UserError
+
+
+@dataclass(frozen=True)
+class Verb:
+    usage: str
+    summary: str
+    config: str
+    """Its root config, in conf/."""
+    flags: tuple[str, ...] = ()
+
+
+VERBS = {
+    "train": Verb("[best.yaml]", "fit one model and score it once on the test part", "config"),
+    "sweep": Verb("", "tune on validation data, then train and test the winner", "sweep"),
+    "compare": Verb("", "run a grid (model=a,b seeds=5); write tables and a report", "compare"),
+    "evaluate": Verb("MODEL", "score a saved model on other labelled data", "evaluate"),
+    "predict": Verb(
+        "MODEL FILE...", "diagnose recordings with a model", "predict", ("json", "csv")
+    ),
+    "analyze": Verb(
+        "FILE...", "look for bearing faults with no training data", "analyze", ("json",)
+    ),
+    "inspect": Verb(
+        "FILE... | data=...", "show what is read, and how it splits", "inspect", ("json",)
+    ),
+    "export": Verb("MODEL", "write one ONNX file, with the preprocessing inside", "export"),
+    "ui": Verb("", "browse the logged runs in MLflow, on this machine only", "ui"),
+}
+
+
+@dataclass(frozen=True)
+class Arguments:
+    verb: str
+    paths: list[str]
+    overrides: list[str]
+    config_dir: str | None = None
+    help: bool = False
+    cfg: bool = False
+    json: bool = False
+    csv: bool = False
+
+    def settings(self) -> dict[str, Any]:
+        """The verb's composed settings, ready to pass as keywords."""
+        from faultdx.config import compose, settings_of
+
+        return settings_of(compose(self.overrides, VERBS[self.verb].config, self.config_dir))
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UserError(f"{message}. Settings are written key=value; see `{self.prog} --help`.")
+
+
+def parse(verb: str, words: list[str]) -> Arguments:
+    from faultdx.config import is_override
+
+    parser = _Parser(f"faultdx {verb}", add_help=False, allow_abbrev=False)
+    parser.add_argument("words", nargs="*")
+    parser.add_argument("--config-dir")
+    parser.add_argument("--help", "-h", action="store_true")
+    for flag in ("cfg", *VERBS[verb].flags):
+        parser.add_argument(f"--{flag}", action="store_true")
+    flags = vars(parser.parse_intermixed_args(words))
+    rest = flags.pop("words")
+    # A file may well be called `load=2.csv`.
+    overrides = [word for word in rest if is_override(word) and not _exists(word)]
+    paths = [word for word in rest if not is_override(word) or _exists(word)]
+    return Arguments(verb, paths, overrides, **flags)
+
+
+def _exists(word: str) -> bool:
+    return len(word) < 200 and Path(word).exists()

@@ -1,0 +1,66 @@
+"""Terminal output. Results go to stdout; progress, warnings and errors to stderr."""
+
+import json
+import os
+import shlex
+import subprocess
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+
+# No markup, so that a label such as `[red]` stays text; no wrapping, so that paths can be copied.
+out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+
+
+def print_table(
+    header: Sequence[str], rows: Iterable[Sequence[object]], numbers: Iterable[int] = ()
+) -> None:
+    """Aligned columns, never cut short. The columns at `numbers` are set to the right."""
+    from rich.cells import cell_len
+
+    lines = [list(header), *([str(cell) for cell in row] for row in rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    right = set(numbers)
+    for line in lines:
+        cells = []
+        for n, cell in enumerate(line):
+            padding = " " * (widths[n] - cell_len(cell))
+            cells.append(padding + cell if n in right else cell + padding)
+        out.print("  ".join(cells).rstrip(), style="bold" if line is lines[0] else None)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, allow_nan=False))
+
+
+def short_path(path: Path) -> str:
+    """Relative to the current folder, where it lies inside it."""
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def command(*words: str) -> str:
+    """A command that can be pasted into this system's shell."""
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Callable[[float, str], None]]:
+    """Yield `update(share_done, remark)`. The bar shows on a terminal only, and leaves no trace."""
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(24),
+        TimeElapsedColumn(),
+        TextColumn("{task.fields[remark]}", markup=False),
+    )
+    hidden = not err.is_terminal
+    with Progress(
+        *columns, console=err, transient=True, disable=hidden, refresh_per_second=4
+    ) as bar:
+        task = bar.add_task(title, total=None, remark="")
+        yield lambda done, remark: bar.update(task, total=1.0, completed=done, remark=remark)

@@ -1,0 +1,84 @@
+"""What `--help` and `--cfg` print."""
+
+import re
+import textwrap
+from collections.abc import Iterable
+
+from faultdx import config
+from faultdx.cli.arguments import VERBS, Arguments
+
+_FLAGS = {
+    "--cfg": "print the composed settings and stop",
+    "--config-dir DIR": "add your own configs, and the modules beside them",
+    "--json": "print a list with an object for each file",
+    "--csv": "print a row for each file",
+}
+_TRAINING_GROUPS = ("data", "split", "model", "augment", "preprocessing", "learner", "solver")
+_GROUPS = {
+    "train": (*_TRAINING_GROUPS, "experiment"),
+    "sweep": (*_TRAINING_GROUPS, "experiment", "optimizer", "launcher"),
+    "compare": (*_TRAINING_GROUPS, "experiment", "launcher"),
+    "evaluate": ("data", "split"),
+    "inspect": ("data", "split"),
+}
+
+
+def overview() -> str:
+    verbs = "\n".join(f"  {name:<10}{verb.summary}" for name, verb in VERBS.items())
+    return (
+        "faultdx trains, tunes, compares and deploys vibration fault classifiers.\n\n"
+        f"usage: faultdx COMMAND [key=value ...]\n\n{verbs}\n\n"
+        f"{_options(_GROUPS['sweep'], None)}\n\n"
+        "Try `faultdx train`, which uses a simulator, or `faultdx COMMAND --help`."
+    )
+
+
+def for_verb(arguments: Arguments) -> str:
+    name, verb = arguments.verb, VERBS[arguments.verb]
+    usage = " ".join(filter(None, ["usage: faultdx", name, verb.usage, "[key=value ...]"]))
+    flags = [
+        flag
+        for flag in _FLAGS
+        if flag[2:] in verb.flags or (flag.startswith("--c") and flag != "--csv")
+    ]
+    sections = [
+        f"{usage}\n\n{verb.summary[0].upper()}{verb.summary[1:]}.",
+        "\n".join(f"  {flag:<18}{_FLAGS[flag]}" for flag in flags),
+        _options(_GROUPS.get(name, ()), arguments.config_dir),
+        "Settings and their defaults:\n" + textwrap.indent(_settings(verb.config), "  "),
+    ]
+    return "\n\n".join(filter(None, sections))
+
+
+def composed(arguments: Arguments) -> str:
+    """The settings; of a grid, those of its first cell."""
+    takes_files = arguments.verb in ("train", "sweep", "compare")
+    overrides = config.as_overrides(
+        [*(arguments.paths if takes_files else []), *arguments.overrides]
+    )
+    name = VERBS[arguments.verb].config
+    if arguments.verb == "compare":
+        overrides = [config.alternatives(each)[0] for each in overrides]
+    return config.to_yaml(config.settings_of(config.compose(overrides, name, arguments.config_dir)))
+
+
+def _options(names: Iterable[str], config_dir: str | None) -> str:
+    options = config.groups(config_dir)
+    lines = [
+        textwrap.fill(
+            " ".join(options[name]),
+            100,
+            initial_indent=f"  {name + '=':<16}",
+            subsequent_indent=" " * 18,
+        )
+        for name in names
+        if name in options
+    ]
+    return "\n".join(["Options of each group:", *lines]) if lines else ""
+
+
+def _settings(name: str) -> str:
+    """A root config as written, comments and all, after the one that it builds on."""
+    text = (config.BUILT_IN / f"{name}.yaml").read_text(encoding="utf-8")
+    inherited = _settings("config") + "\n\n" if re.search(r"^\s*- config\b", text, re.M) else ""
+    return inherited + re.sub(r"^defaults:\n(\s+- .*\n)+", "", text, flags=re.M).strip()

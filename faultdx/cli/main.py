@@ -1,0 +1,92 @@
+"""The entry point: picks the verb, and turns whatever happens into a message and an exit status."""
+
+import errno
+import io
+import logging
+import os
+import signal
+import sys
+from importlib import import_module
+from types import FrameType
+
+import faultdx
+from faultdx.cli.arguments import VERBS, parse
+from faultdx.errors import UserError, suggest
+
+_FIXES = {
+    errno.ENOSPC: "Free some space, or move FAULTDX_HOME and output= to another disk.",
+    errno.EDQUOT: "Free some space, or move FAULTDX_HOME and output= to another disk.",
+    errno.EACCES: "Check its permissions, or set FAULTDX_HOME and output= to folders of your own.",
+    errno.EROFS: "Set FAULTDX_HOME and output= to folders that you can write to.",
+    errno.ENOTDIR: "Set FAULTDX_HOME and output= to folders, not files.",
+}
+
+
+def main(words: list[str] | None = None) -> int:
+    """Run a command: 0 for success, 2 for the user's mistake, 128 + n after signal n, else 1."""
+    received: list[int] = []
+
+    def stop(number: int, frame: FrameType | None) -> None:
+        received.append(number)
+        raise KeyboardInterrupt
+
+    before = {each: signal.signal(each, stop) for each in (signal.SIGINT, signal.SIGTERM)}
+    warnings = _Warnings(logging.WARNING)
+    logging.getLogger("faultdx").addHandler(warnings)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # Windows pipes default to a narrow code page.
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        status = _run(sys.argv[1:] if words is None else words)
+    except BaseException as error:
+        # Libraries swallow or rename an interruption, so the signal itself decides.
+        status = 1 if received else _explain(error)
+    finally:
+        logging.getLogger("faultdx").removeHandler(warnings)
+        for number, handler in before.items():
+            signal.signal(number, handler)
+    if received:
+        print("faultdx: stopped before it finished.", file=sys.stderr)
+        return 128 + received[0]
+    return status
+
+
+def _run(words: list[str]) -> int:
+    from faultdx.cli import help
+
+    if not words or words[0] in ("--help", "-h", "help"):
+        print(help.overview())
+        return 0
+    if words[0] == "--version":
+        print(f"faultdx {faultdx.__version__}")
+        return 0
+    if words[0] not in VERBS:
+        raise UserError(f"{words[0]} is not a command. {suggest(words[0], VERBS)}")
+    arguments = parse(words[0], words[1:])
+    if arguments.help:
+        print(help.for_verb(arguments))
+    elif arguments.cfg:
+        print(help.composed(arguments), end="")
+    else:
+        return import_module(f"faultdx.cli.{arguments.verb}").run(arguments)
+    return 0
+
+
+def _explain(error: BaseException) -> int:
+    if isinstance(error, UserError):
+        print(f"faultdx: {error}", file=sys.stderr)
+        return 2
+    if isinstance(error, BrokenPipeError):  # As after `| head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    if isinstance(error, OSError) and error.errno in _FIXES:
+        place = f": {error.filename}" if error.filename else ""
+        print(f"faultdx: {error.strerror}{place}. {_FIXES[error.errno]}", file=sys.stderr)
+        return 1 if error.errno in (errno.ENOSPC, errno.EDQUOT) else 2
+    raise error
+
+
+class _Warnings(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # Looked up each time, as a progress bar redirects it.
+        print(f"faultdx: warning: {record.getMessage()}", file=sys.stderr)

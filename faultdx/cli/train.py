@@ -1,0 +1,70 @@
+"""`faultdx train`, and the summary of a run that sweep and evaluate print too."""
+
+from typing import TYPE_CHECKING
+
+from faultdx.cli.arguments import Arguments
+from faultdx.cli.console import command, out, print_table, progress_bar, short_path
+
+if TYPE_CHECKING:
+    from faultdx.result import Result
+
+
+def run(arguments: Arguments) -> int:
+    from faultdx.config import as_overrides, compose
+
+    overrides = as_overrides([*arguments.paths, *arguments.overrides])
+    # Composed here too, so that a typo is reported before the seconds that imports take.
+    choices = compose(overrides, config_dir=arguments.config_dir)["choices"]
+    with progress_bar(f"{choices['model']} on {choices['data']}") as update:
+        from faultdx.verbs.train import train
+
+        result = train(
+            *overrides,
+            config_dir=arguments.config_dir,
+            report=lambda progress: update(
+                progress.done, f"validation accuracy {progress.metrics['validation_accuracy']:.1%}"
+            ),
+        )
+    print_result(result)
+    print_next(result)
+    return 0
+
+
+def print_result(result: "Result") -> None:
+    data = f"{result.data} (simulated)" if result.simulated else result.data
+    trained = f", trained in {result.timing['fit_s']:.1f} s" if "fit_s" in result.timing else ""
+    out.print(f"{result.model} on {data}, seed {result.seed}{trained} on {result.device}\n")
+    rows = [
+        (
+            case.case,
+            f"{case.accuracy:.2%}",
+            f"{case.macro_f1:.2%}",
+            "–" if case.macro_auroc is None else f"{case.macro_auroc:.3f}",
+            f"{case.windows:,} ({case.independent_windows:,} without overlap)",
+        )
+        for case in result.cases
+    ]
+    print_table(("test", "accuracy", "macro F1", "AUROC", "windows"), rows, numbers=(1, 2, 3))
+    protocol = result.protocol
+    fold = "" if result.fold == protocol.name else f" ({result.fold})"
+    style = "yellow" if protocol.leaky else None
+    out.print(f"\nsplit={protocol.name}{fold}: {protocol.statement}", style=style)
+    notes = list(result.notes)
+    if result.training and any(case.noise for case in result.cases):
+        notes.append(
+            f"Augmentation in training: {', '.join(result.training['augment']) or 'none'}."
+        )
+    if result.training.get("shots"):
+        notes.append(f"Training covered {result.training['seconds']:.3g} s of signal in all.")
+    for note in notes:
+        out.print(note, style="dim")
+    if result.output:
+        logged = f" (MLflow run {result.run_id})" if result.run_id else ""
+        out.print(f"\nSaved in {short_path(result.output)}{logged}")
+
+
+def print_next(result: "Result") -> None:
+    assert result.output is not None
+    own = ["--config-dir", result.config["config_dir"]] if result.config["config_dir"] else []
+    predict = command("faultdx", "predict", short_path(result.output), "FILE", *own)
+    out.print(f"Next: {predict}\n      faultdx ui")

@@ -1,0 +1,205 @@
+"""Load, split, fit and score: the one path under train, sweep and compare."""
+
+import time
+from dataclasses import dataclass, replace
+from typing import Annotated, Any
+
+from annotated_types import Ge, Le
+
+from faultdx.components import Count, build, call, checked, use_config_dir
+from faultdx.config import Config
+from faultdx.data.assemble import assemble
+from faultdx.data.folds import Fold, covered_seconds
+from faultdx.data.marks import all_marks, refuse_copies
+from faultdx.data.recording import Dataset
+from faultdx.data.splits import missing_classes
+from faultdx.data.windows import Windowing, few_shots, require_length
+from faultdx.diagnoser import Design, Diagnoser
+from faultdx.diagnoser.devices import pick_device
+from faultdx.diagnoser.familiarity import Familiarity
+from faultdx.errors import UserError, listing
+from faultdx.learners.base import Setup
+from faultdx.learners.monitor import Progress, Report
+from faultdx.provenance import versions
+from faultdx.result import Result
+from faultdx.scoring import Testing, score
+
+
+@dataclass(frozen=True)
+class Training:
+    """The `train` settings."""
+
+    shots: Count | None = None
+    tuned_trials: Annotated[int, Ge(0)] = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """A model that has not met its test data."""
+
+    diagnoser: Diagnoser
+    fold: Fold
+    """As it was used: under `train.shots`, with only the chosen windows."""
+    validation: dict[str, float]
+    """`loss` and `accuracy` of the state that was kept, with every class counting alike."""
+    history: list[dict[str, float]]
+    train_windows: int
+    fit_s: float
+
+
+def load_dataset(config: Config) -> Dataset:
+    """The configured data. A user's own loader may return just the recordings."""
+    use_config_dir(config["config_dir"])
+    loaded = build(config["data"], "data")
+    return loaded if isinstance(loaded, Dataset) else assemble(config["choices"]["data"], loaded)
+
+
+def make_folds(config: Config, dataset: Dataset) -> list[Fold]:
+    """Every fold of the configured split, unchecked."""
+    if "split" not in config:
+        raise UserError("This dataset names no split. Add `- /split: time` to its defaults.")
+    use_config_dir(config["config_dir"])
+    room = min(recording.samples for recording in dataset.recordings) // 10
+    length = _windowing(config).samples(dataset.sample_rate_hz, room)
+    context = {"dataset": dataset, "window_length": length, "seed": seed_of(config)}
+    return build(config["split"], "split", **context)
+
+
+def pick_fold(config: Config, dataset: Dataset) -> Fold:
+    """The fold that `fold=` names, checked."""
+    folds = make_folds(config, dataset)
+    names = [fold.name for fold in folds]
+    wanted = config["fold"]
+    number = names.index(wanted) if wanted in names else wanted
+    if not isinstance(number, int) or not 0 <= number < len(folds):
+        raise UserError(
+            f"fold={wanted} is not among this split's {len(folds)} ({listing(names)}). "
+            f"Choose from 0 to {len(folds) - 1}."
+        )
+    return check_fold(folds[number], dataset)
+
+
+def check_fold(fold: Fold, dataset: Dataset) -> Fold:
+    """Refuse a fold that lacks a class in some part, or has one recording on two sides."""
+    for part, names in missing_classes(fold, dataset.classes).items():
+        raise UserError(
+            f"Under split={fold.protocol.name}, the {part} part has no {listing(names)}. "
+            "Add recordings, leave the class out with data.classes, or use split=time."
+        )
+    if not fold.protocol.leaky:
+        refuse_copies(fold)
+    return fold
+
+
+def fit(config: Config, dataset: Dataset, fold: Fold, report: Report | None = None) -> Fitted:
+    """Train on a fold's training part, choosing by its validation part."""
+    use_config_dir(config["config_dir"])
+    seed, windowing, classes = seed_of(config), _windowing(config), dataset.classes
+    learning = fold.train + fold.validation
+    length = windowing.samples(dataset.sample_rate_hz, min(span.samples for span in learning))
+    # Only lengths are read here, so that a short test recording is refused before the wait.
+    require_length(learning + fold.parts["test"], length)
+    if shots := call(Training, config["train"], "train").shots:
+        # Validation is cut alike, or a "few-sample" model would be chosen with many.
+        train, validation = (
+            few_shots(spans, length, classes, shots, seed, exactly=spans is fold.train)
+            for spans in (fold.train, fold.validation)
+        )
+        fold = replace(fold, train=train, validation=validation)
+    design = Design(
+        network=config["model"],
+        preprocessing=config.get("preprocessing", {}),
+        normalize=config["normalize"],
+        classes=classes,
+        channels=dataset.channels,
+        sample_rate_hz=dataset.sample_rate_hz,
+        window_length=length,
+        lowpass_hz=dataset.lowpass_hz,
+        simulated=dataset.simulated,
+    )
+    if "learner" not in config:
+        raise UserError(
+            "This model names no learner. Add `- /learner: supervised` to its defaults."
+        )
+    device = pick_device(config["device"])
+    setup = Setup(design, config.get("solver", {}), config.get("augment", {}), seed, device)
+    learner = build(config["learner"], "learner", setup=setup)
+
+    history: list[dict[str, float]] = []
+    kept: dict[str, float] = {}
+
+    def record(progress: Progress) -> None:
+        history.append({"step": progress.step, "done": progress.done, **progress.metrics})
+        if progress.best:
+            kept.update(
+                {key: progress.metrics[f"validation_{key}"] for key in ("loss", "accuracy")}
+            )
+        if report:
+            report(progress)
+
+    started = time.perf_counter()
+    windows = windowing.to_train(fold.train, length, classes)
+    diagnoser = learner.fit(
+        windows, windowing.to_validate(fold.validation, length, classes), record
+    )
+    return Fitted(diagnoser, fold, kept, history, len(windows), time.perf_counter() - started)
+
+
+def run(
+    config: Config, dataset: Dataset, fold: Fold, report: Report | None = None
+) -> tuple[Diagnoser, Result]:
+    """Fit, make the model ready to save, and score it once on the test part."""
+    testing = call(Testing, config["test"], "test")
+    fitted = fit(config, dataset, fold, report)
+    diagnoser, fold = fitted.diagnoser, fitted.fold
+    diagnoser.familiarity = Familiarity.fit(diagnoser.design, fold.train, fold.validation)
+    diagnoser.seen_marks = all_marks(fold.train + fold.validation)
+    result = assess(diagnoser, config, dataset, fold, testing)
+    training = {
+        "windows": fitted.train_windows,
+        "seconds": covered_seconds(fold.train),
+        "validation_seconds": covered_seconds(fold.validation),
+        "augment": list(config.get("augment", {})),
+        **config["train"],
+    }
+    return diagnoser, replace(
+        result,
+        timing={"fit_s": fitted.fit_s, **result.timing},
+        training=training,
+        validation=fitted.validation,
+        history=fitted.history,
+    )
+
+
+def assess(
+    diagnoser: Diagnoser, config: Config, dataset: Dataset, fold: Fold, testing: Testing
+) -> Result:
+    """A model's scores on a fold's test part, with what is needed to read them."""
+    cases, windows_per_s = score(diagnoser, fold.tests, testing, seed_of(config))
+    return Result(
+        model=config["choices"].get("model", ""),
+        data=dataset.name,
+        simulated=dataset.simulated,
+        protocol=fold.protocol,
+        fold=fold.name,
+        seed=seed_of(config),
+        classes=list(diagnoser.classes),
+        cases=cases,
+        fingerprint=dataset.fingerprint,
+        window_length=diagnoser.design.window_length,
+        sample_rate_hz=diagnoser.design.sample_rate_hz,
+        parameters=sum(each.numel() for each in diagnoser.network.parameters()),
+        device=str(diagnoser.device),
+        timing={"predict_windows_per_s": windows_per_s},
+        versions=versions(),
+        notes=list(dataset.notes),
+        config=config,
+    )
+
+
+def seed_of(config: Config) -> int:
+    return checked(config["seed"], Annotated[int, Ge(0), Le(2**31 - 1)], "seed")
+
+
+def _windowing(config: dict[str, Any]) -> Windowing:
+    return call(Windowing, config["window"], "window")

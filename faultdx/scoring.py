@@ -1,0 +1,60 @@
+"""Score a fitted model on test spans, clean and in noise. Nothing here can change the model."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from faultdx.data.folds import Spans
+from faultdx.data.noise import NoiseKind, with_noise
+from faultdx.data.windows import to_score
+from faultdx.diagnoser import Diagnoser
+from faultdx.result import Predictions, Scores
+
+
+@dataclass(frozen=True)
+class Testing:
+    """The `test` settings."""
+
+    snr_db: float | list[float] | None = None
+    noise: NoiseKind | list[NoiseKind] = "white"
+
+    @property
+    def noises(self) -> list[tuple[NoiseKind | None, float | None]]:
+        """Each kind at each level, then no noise."""
+        kinds = self.noise if isinstance(self.noise, list) else [self.noise]
+        levels = self.snr_db if isinstance(self.snr_db, list) else [self.snr_db]
+        noisy = [(kind, level) for kind in kinds for level in levels if level is not None]
+        return [*dict.fromkeys(noisy), (None, None)]
+
+
+def score(
+    diagnoser: Diagnoser, tests: Mapping[str, Spans], testing: Testing, seed: int
+) -> tuple[list[Scores], float]:
+    """Scores for each noise, on all test data and on each named part; and windows a second."""
+    classes, rate_hz = diagnoser.classes, diagnoser.design.sample_rate_hz
+    spans = [span for each in tests.values() for span in each]
+    part_of_span = np.repeat(list(tests), [len(each) for each in tests.values()])
+    clean = to_score(spans, diagnoser.design.window_length, classes)
+    cases, predicting_s = [], 0.0
+    for noise, snr_db in testing.noises:
+        windows = clean
+        if noise and snr_db is not None:
+            noisy = [with_noise(span, noise, snr_db, seed) for span in spans]
+            windows = to_score(noisy, clean.length, classes)
+        started = time.perf_counter()
+        probabilities = diagnoser.probabilities(windows)
+        predicting_s += time.perf_counter() - started
+
+        parts = {name: part_of_span == name for name in tests} if len(tests) > 1 else {}
+        for part, members in {"test": np.ones(len(spans), bool), **parts}.items():
+            rows = members[clean.span]
+            sources = [spans[n].recording.source for n in clean.span[rows]]
+            predictions = Predictions(
+                sources, clean.start[rows] / rate_hz, clean.labels[rows], probabilities[rows]
+            )
+            independent = clean.take(rows).independent
+            case = {"part": part, "noise": noise, "snr_db": snr_db}
+            cases.append(Scores.of(predictions, classes, independent, **case))
+    return cases, len(clean) * len(testing.noises) / predicting_s

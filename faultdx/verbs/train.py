@@ -1,0 +1,66 @@
+"""Fit one model and score it once."""
+
+import logging
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from faultdx import experiment
+from faultdx.components import checked
+from faultdx.config import Config, as_overrides, compose
+from faultdx.data.recording import Dataset
+from faultdx.errors import UserError
+from faultdx.learners.monitor import Report
+from faultdx.reporting.run_folder import write_run
+from faultdx.result import Result
+from faultdx.storage import StrPath, output_folder
+from faultdx.tracking import Tracker
+
+log = logging.getLogger(__name__)
+
+
+def train(
+    *overrides: StrPath,
+    data: str | Dataset | Mapping[str, Any] | None = None,
+    config_dir: StrPath | None = None,
+    report: Report | None = None,
+    **settings: Any,
+) -> Result:
+    """Train a model, test it, write its folder and log it to MLflow.
+
+    Settings are those of the command line, as strings or keywords:
+    `train("window.length=2048", model="wdcnn", data="cwru", test={"snr_db": [0, 4]})`.
+    `data` may also be a `Dataset`, such as `from_arrays` gives.
+    """
+    config, dataset = configure("config", overrides, data, config_dir, settings)
+    name = "-".join(config["choices"][group] for group in ("model", "data"))
+    overwrite = checked(config["overwrite"], bool, "overwrite")
+    folder = output_folder(config["output"], name, overwrite=overwrite)
+    dataset = dataset or experiment.load_dataset(config)
+    diagnoser, result = experiment.run(
+        config, dataset, experiment.pick_fold(config, dataset), report
+    )
+    try:
+        output_folder(folder, name, overwrite=overwrite)
+    except UserError:
+        taken, folder = folder, output_folder(None, name)
+        log.warning("%s was taken while this run trained, so it is saved in %s.", taken, folder)
+    files = write_run(folder, result, diagnoser)
+    return replace(result, output=folder, run_id=Tracker().log_result(result, files))
+
+
+def configure(
+    name: str,
+    overrides: Iterable[StrPath],
+    data: str | Dataset | Mapping[str, Any] | None,
+    config_dir: StrPath | None,
+    settings: Mapping[str, Any],
+) -> tuple[Config, Dataset | None]:
+    """The root config `name` for a verb's arguments, and the dataset if one was handed over."""
+    if not isinstance(data, Dataset):
+        given = settings if data is None else {"data": data, **settings}
+        return compose(as_overrides(overrides, given), name, config_dir), None
+    # Data in memory is the user's own, and is split by the same rule as their files.
+    config = compose(["data=files", *as_overrides(overrides, settings)], name, config_dir)
+    config["choices"]["data"] = data.name
+    return config | {"data": {"in_memory": data.fingerprint}}, data
