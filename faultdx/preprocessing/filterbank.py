@@ -5,7 +5,7 @@ a strided convolution. One matrix then interpolates those magnitudes and average
 No FFT is involved, so any window length is as quick and exports as well as a power of two.
 """
 
-from itertools import groupby
+from collections.abc import Iterator
 
 import numpy as np
 import torch
@@ -13,10 +13,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from faultdx.preprocessing.scaling import log_magnitude
+from faultdx.preprocessing.shapes import Shape
 
-TURN = 0.45
-"""How far, in radians, the spread of a filter's frequencies may turn its output in one stride."""
-NEGLIGIBLE = 1e-4
+NEGLIGIBLE = 1e-3
 """Taps under this share of a filter's largest are cut from its ends."""
 
 
@@ -27,44 +26,82 @@ def pooling(length: int, size: int) -> Tensor:
     return inside / inside.sum(dim=0)
 
 
-def _strides(kernels: np.ndarray) -> list[int]:
+def _strides(kernels: np.ndarray) -> np.ndarray:
     """For each filter, the power of two of samples between outputs that its bandwidth allows."""
     energy = (np.abs(kernels) ** 2).sum(axis=1)
     likeness = np.abs((kernels[:, 1:] * kernels[:, :-1].conj()).sum(axis=1)) / energy
     spread = np.sqrt(-2 * np.log(likeness.clip(1e-9, 1 - 1e-12)))  # radians a sample
-    return [2 ** int(np.log2(max(1, TURN / each))) for each in spread]
+    # Less than in proportion, since long strides leave a column fewer errors to average out. The
+    # constants were set against exact scalograms, of which they cost about 0.3%.
+    strides = 2 ** np.log2((0.75 / spread) ** 0.75).clip(0).astype(int)
+    return np.maximum.accumulate(strides[::-1])[::-1]
+
+
+def _runs(strides: list[int]) -> Iterator[slice]:
+    """Neighbouring filters to convolve together, at the shortest of their strides."""
+    start = 0
+    for stop in range(1, len(strides)):
+        if strides[stop] != strides[stop - 1]:
+            # Eight complex filters fill a CPU's vector and a ninth costs as much again: pass it on.
+            count = stop - start
+            end = stop - count % 8 if count > 8 else stop
+            yield slice(start, end)
+            start = end
+    yield slice(start, len(strides))
+
+
+def _interpolated(pool: Tensor, stride: int) -> Tensor:
+    """`pool` for values known only at times -stride, 0, stride, ..., with cubics between them."""
+    time = torch.arange(len(pool))
+    node, t = time // stride, (time % stride / stride)[:, None]
+    lagrange = (
+        -t * (t - 1) * (t - 2) / 6,
+        (t + 1) * (t - 1) * (t - 2) / 2,
+        -(t + 1) * t * (t - 2) / 2,
+        (t + 1) * t * (t - 1) / 6,
+    )
+    weights = torch.zeros(int(node[-1]) + 4, pool.shape[1])
+    for offset, share in enumerate(lagrange):
+        weights.index_add_(0, node + offset, pool * share)
+    return weights
 
 
 class _Group(nn.Module):
-    """Filters that share a stride: (signals, 1, samples) -> (signals, filters, columns)."""
+    """Filters that share a stride: (signals, samples) -> (filters, signals × columns)."""
 
     weight: Tensor
+    pairs: Tensor
     pool: Tensor
 
     def __init__(self, kernels: np.ndarray, stride: int, pool: Tensor) -> None:
         super().__init__()
         size = np.abs(kernels)
         kept = np.flatnonzero((size > NEGLIGIBLE * size.max(axis=1, keepdims=True)).any(axis=0))
-        middle = kernels.shape[1] // 2
-        first, last = min(int(kept[0]), middle), max(int(kept[-1]), middle)
-        taps = kernels[:, first : last + 1]
+        taps = kernels[:, kept[0] : kept[-1] + 1]
+        taps = np.pad(taps, ((0, 0), (0, -taps.shape[1] % stride)))
         weight = torch.tensor(np.concatenate([taps.real, taps.imag]), dtype=torch.float32)
-
-        time = torch.arange(len(pool))
-        node, share = time // stride, (time % stride / stride)[:, None]
-        nodes = int(node[-1]) + 2
-        weights = torch.zeros(nodes, pool.shape[1])
-        weights.index_add_(0, node, pool * (1 - share)).index_add_(0, node + 1, pool * share)
-
         self.stride = stride
-        self.padding = (middle - first, last - middle + (nodes - 1) * stride + 1 - len(pool))
-        self.register_buffer("weight", weight[:, None], persistent=False)
-        self.register_buffer("pool", weights, persistent=False)
+        self.register_buffer("weight", self._phases(weight), persistent=False)
+        self.register_buffer("pairs", torch.eye(len(taps)).repeat(1, 2), persistent=False)
+        self.register_buffer("pool", _interpolated(pool, stride), persistent=False)
+        before = kernels.shape[1] // 2 - int(kept[0]) + stride
+        needed = (len(self.pool) - 1) * stride + taps.shape[1]
+        self.padding = (before, needed - len(pool) - before)
+
+    def _phases(self, x: Tensor) -> Tensor:
+        """(rows, n) -> (rows, stride, 1, n / stride), without a copy.
+
+        With the phases as channels the convolution has a stride of 1 and its channels last, which
+        is the layout that CPUs convolve fastest: up to twice as fast as a strided `conv1d`.
+        """
+        return x.reshape(-1, 1, x.shape[1] // self.stride, self.stride).permute(0, 3, 1, 2)
 
     def forward(self, x: Tensor) -> Tensor:
-        parts = functional.conv1d(functional.pad(x, self.padding), self.weight, stride=self.stride)
-        real, imaginary = parts.chunk(2, dim=1)
-        return (real * real).addcmul_(imaginary, imaginary).sqrt_() @ self.pool
+        parts = functional.conv2d(self._phases(functional.pad(x, self.padding)), self.weight)
+        squares = parts.permute(0, 2, 3, 1).reshape(-1, len(self.weight)).square_()
+        # A product adds each real part to its imaginary one, and transposes, in a single pass.
+        magnitudes = (self.pairs @ squares.T).sqrt_().reshape(-1, len(self.pool))
+        return (magnitudes @ self.pool).reshape(len(self.pairs), -1)
 
 
 class FilterBank(nn.Module):
@@ -80,7 +117,7 @@ class FilterBank(nn.Module):
         self,
         kernels: np.ndarray,
         rows: Tensor,
-        input_shape: tuple[int, ...],
+        input_shape: Shape,
         columns: int,
         log: bool,
     ) -> None:
@@ -89,10 +126,9 @@ class FilterBank(nn.Module):
         pool = pooling(samples, columns)
         # Past half a column, a longer stride saves little and blurs the columns together.
         longest = max(1, samples // columns // 2)
-        strides = [min(stride, longest) for stride in _strides(kernels)]
+        strides = _strides(kernels).clip(max=longest).tolist()
         self.groups = nn.ModuleList(
-            _Group(kernels[list(members)], stride, pool)
-            for stride, members in groupby(range(len(kernels)), key=strides.__getitem__)
+            _Group(kernels[run], strides[run.stop - 1], pool) for run in _runs(strides)
         )
         self.register_buffer("rows", rows.T.contiguous(), persistent=False)
         self.output_shape = (channels, rows.shape[1], columns)
@@ -100,7 +136,9 @@ class FilterBank(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         """(batch, channels, samples) -> (batch, channels, rows, columns)."""
-        signals = x.reshape(-1, 1, x.shape[-1])
-        image = self.rows @ torch.cat([group(signals) for group in self.groups], dim=1)
-        image = image.reshape(-1, *self.output_shape)
+        signals = x.reshape(-1, x.shape[-1])
+        image = self.rows @ torch.cat([group(signals) for group in self.groups])
+        channels, rows, columns = self.output_shape
+        image = image.reshape(rows, -1, channels, columns).permute(1, 2, 0, 3).contiguous()
+        image = image.clamp_min(0)  # A cubic can dip below zero beside an impact.
         return log_magnitude(image) if self.log else image

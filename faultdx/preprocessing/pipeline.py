@@ -10,8 +10,8 @@ from faultdx.components import Spec, build, call
 from faultdx.preprocessing.scaling import FeatureMode, FeatureScaler, WindowMode, WindowScaler
 from faultdx.preprocessing.shapes import Shape
 
-CHUNK_VALUES = 2**16
-"""Input values in a chunk of windows: few enough for their work to stay in the CPU's cache."""
+CHUNK_VALUES = 2**17
+"""Values in a chunk of windows at its widest step: few enough to stay in the CPU's cache."""
 
 
 def _modes(

@@ -51,6 +51,11 @@ class EnvelopeSpectrum(nn.Module):
         self.sample_rate_hz = sample_rate_hz
         high_hz = high_hz or sample_rate_hz / 2
         self.band_hz = (high_hz / 4 if low_hz is None else low_hz, high_hz)
+        if not self.band_hz[0] < high_hz <= sample_rate_hz / 2:
+            raise UserError(
+                f"preprocessing.envelope can't span {self.band_hz[0]:g} to {high_hz:g} Hz. Keep "
+                f"low_hz under high_hz, and high_hz within {sample_rate_hz / 2:g} Hz."
+            )
         self.bins = samples // 4 if max_hz is None else int(max_hz * samples / sample_rate_hz)
         if not self.bins:
             raise UserError(

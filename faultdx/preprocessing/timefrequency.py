@@ -13,6 +13,9 @@ from faultdx.errors import UserError
 from faultdx.preprocessing.filterbank import FilterBank, pooling
 from faultdx.preprocessing.shapes import ImageSize, Shape, series_length
 
+LONGEST_PERIOD = 4096
+"""In samples. Longer wavelets would take seconds to build."""
+
 
 class CWT(FilterBank):
     """The scalogram of `pywt.cwt(precision=16)`, on geometrically spaced `scales`, one a row."""
@@ -29,12 +32,13 @@ class CWT(FilterBank):
     ) -> None:
         samples = series_length(input_shape, "cwt")
         high_hz = high_hz or 0.45 * sample_rate_hz
-        low_hz = low_hz or min(8 * sample_rate_hz / samples, high_hz / 4)
-        if not sample_rate_hz / samples <= low_hz < high_hz <= sample_rate_hz / 2:
+        low_hz = low_hz or min(sample_rate_hz / min(samples / 8, 256), high_hz / 4)
+        lowest_hz = sample_rate_hz / min(samples, LONGEST_PERIOD)
+        if not lowest_hz <= low_hz < high_hz <= sample_rate_hz / 2:
             raise UserError(
                 f"preprocessing.cwt can't span {low_hz:g} to {high_hz:g} Hz. Keep low_hz under "
-                f"high_hz, and both between {sample_rate_hz / samples:g} Hz (one period a window) "
-                f"and {sample_rate_hz / 2:g} Hz (half the sample rate)."
+                f"high_hz, and both between {lowest_hz:g} Hz (a period fits the window, and is at "
+                f"most {LONGEST_PERIOD} samples) and {sample_rate_hz / 2:g} Hz (half the rate)."
             )
         band = (low_hz / sample_rate_hz, high_hz / sample_rate_hz)
         scales, kernels = _wavelet_kernels(wavelet, band, size[0], samples)
@@ -60,8 +64,9 @@ def _wavelet_kernels(
     reach = min(samples, math.ceil(scales[0] * wavelet.upper_bound) + 2)
     impulse = np.zeros(2 * reach + 1)
     impulse[reach] = 1
-    # At its default precision, pywt is up to a third off at some scales.
-    responses, _ = pywt.cwt(impulse, scales, wavelet, method="fft", precision=16)
+    # pywt reads a table of 2 ** precision points: at its default, 12, some scales are a third off.
+    precision = max(16, round(math.log2(512 * scales[0])))
+    responses, _ = pywt.cwt(impulse, scales, wavelet, method="fft", precision=precision)
     return scales, responses[:, ::-1]
 
 
@@ -93,7 +98,7 @@ class STransform(FilterBank):
     def __init__(self, input_shape: Shape, size: ImageSize = (34, 34), log: bool = True) -> None:
         samples = series_length(input_shape, "stransform")
         # Low voices are far narrower than a row, so a row averages as many as leave no gaps.
-        counts = [math.ceil(8 / (row + 0.5)) for row in range(size[0])]
+        counts = [math.ceil(4 / (row + 0.5)) for row in range(size[0])]
         places = [row + (np.arange(count) + 0.5) / count for row, count in enumerate(counts)]
         frequencies = np.concatenate(places)[:, None] / (2 * size[0])
         reach = min(samples, math.ceil(4.5 / frequencies[0, 0]))
