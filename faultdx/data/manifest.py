@@ -7,8 +7,9 @@ import re
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
-from faultdx.data.readers.contents import words
+from faultdx.data.readers.contents import folded, words
 from faultdx.errors import UserError, listing
 
 FIELDS = (
@@ -31,6 +32,7 @@ PARTS: dict[str, Any] = {
     **dict.fromkeys(("validation", "valid", "val"), "validation"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
+_UNITS = re.compile(r"(?i)[(\[]?(hz|rpm|-*)[)\]]?")  # What a blank row or a units row holds.
 _UNKNOWN = ("", "n/a", "na", "nan", "null", "#n/a", "-")
 
 
@@ -66,14 +68,18 @@ def read_manifest(path: Path) -> list[dict[str, Any]]:
         )
     start, separator = found
     table = csv.reader(
-        io.StringIO("\n".join(lines[start:])), delimiter=separator, skipinitialspace=True
+        io.StringIO("\n".join(lines[start:])),
+        delimiter=separator,
+        skipinitialspace=True,
+        strict=True,
     )
     try:
         heads = next(table)
         names, rows = _columns(heads, path), []
         for cells in table:
             place = f"{path}, line {start + table.line_num}"
-            if any(cell.strip() for cell in cells) and not cells[0].startswith("# "):
+            blank = all(_UNITS.fullmatch(cell.strip()) for cell in cells)
+            if not blank and not cells[0].startswith("# "):
                 rows.append(_row(names, cells, place))
     except csv.Error as error:
         raise UserError(f"{path} is not a valid table ({error}). Check its quotes.") from None
@@ -86,16 +92,16 @@ def typed(fields: dict[str, str], place: str) -> dict[str, Any]:
     """Check a row's or a file name's fields, leaving out those that are blank."""
     known: dict[str, Any] = {}
     for name, cell in fields.items():
-        text = cell.strip() if name == "path" else " ".join(cell.split())
+        text = cell.strip() if name == "path" else " ".join(normalize("NFC", cell).split())
         # A class may well be called NA or null.
         if text.casefold() in (_UNKNOWN if name not in ("label", "path") else ("",)):
             continue
         if name in NUMERIC:
             known[name] = _number(name, text, place)
         elif name == "split":
-            if text.casefold() not in PARTS:
+            if folded(text) not in PARTS:
                 raise UserError(f"{place}: split is {text!r}. Write train, validation or test.")
-            known[name] = PARTS[text.casefold()]
+            known[name] = PARTS[folded(text)]
         elif name == "channel":
             parts = re.split(r"\s*[,;]\s*", text[1:-1] if re.fullmatch(r"\[.*\]", text) else text)
             known[name] = [int(part) if part.isdecimal() else part for part in map(_whole, parts)]
@@ -110,7 +116,7 @@ def _whole(text: str) -> str:
 
 
 def _number(name: str, text: str, place: str) -> float:
-    plain = text.casefold().removesuffix(NUMERIC[name]).strip()
+    plain = re.sub(r" (?=\d{3}\b)", "", folded(text)).removesuffix(NUMERIC[name]).strip()
     scale = 1000 if name == "sample_rate" and plain.endswith("k") else 1
     if scale == 1 and re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", plain):
         raise UserError(

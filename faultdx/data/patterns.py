@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from pathlib import PurePath
+from unicodedata import normalize
 
 from faultdx.data.manifest import FIELDS, NUMERIC
 from faultdx.errors import UserError, suggest
@@ -21,9 +22,11 @@ class Pattern:
     def __init__(self, text: str) -> None:
         self.text = text
         pieces = iter(re.findall(r"\{\w*:?|.", text.replace("\\", "/")))
+        extension = re.search(r"\.[^\W\d]\w*$", text)
+        self.suffix = extension[0].lower() if extension else ""
+        ending = "" if extension else r"(?:\.[^\W\d]\w*)?"
         try:
-            # The extension may be left off.
-            self._regex = re.compile(rf"(?:^|/){self._translate(pieces)}(?:\.[^\W\d]\w*)??$", re.I)
+            self._regex = re.compile(f"(?:^|/){self._translate(pieces)}{ending}$", re.IGNORECASE)
         except re.error:
             raise self._invalid("it names a field twice") from None
         if not self._regex.groupindex:
@@ -31,7 +34,7 @@ class Pattern:
 
     def match(self, path: PurePath) -> dict[str, str] | None:
         """The fields in the end of `path`, or None if it doesn't fit."""
-        found = self._regex.search(path.as_posix())
+        found = self._regex.search(normalize("NFC", path.as_posix()))
         return found and found.groupdict()
 
     def _translate(self, pieces: Iterator[str], inside: bool = False) -> str:

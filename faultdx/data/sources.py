@@ -3,7 +3,6 @@
 import glob
 import os
 import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -191,15 +190,14 @@ def _located(folder: Path, written: str) -> Path:
 
 def _with_names(rows: list[dict[str, Any]], parser: Pattern) -> list[dict[str, Any]]:
     """Add the fields in each file's name. A manifest's own come first."""
-    paths = [Path(unicodedata.normalize("NFC", str(row["path"].absolute()))) for row in rows]
+    paths = [row["path"].absolute() for row in rows]
     matches = [parser.match(path) for path in paths]
     # The pattern's extension picks files out of a folder; any other misfit would be data lost.
-    suffix = Path(parser.text).suffix.lower()
-    picks = suffix[1:].isalnum() and any(matches)
+    picks = parser.suffix and any(matches)
     misfits = [
         path.name
         for path, match in zip(paths, matches, strict=True)
-        if not match and not (picks and path.suffix.lower() != suffix)
+        if not match and not (picks and path.suffix.lower() != parser.suffix)
     ]
     if misfits:
         raise UserError(

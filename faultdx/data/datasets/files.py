@@ -61,6 +61,8 @@ def load_files(
 def _labelled(sources: list[Source], root: Path) -> tuple[list[Source], list[str]]:
     """Sources with labels, from their folders if from nowhere else, and notes on any left out."""
     if any(each.label for each in sources):
+        if unlabelled := [each.path for each in sources if not each.label]:
+            raise UserError(f"No label for {listing(unlabelled, 3)}. Fill it in, or drop the row.")
         return sources, []
     if manifest := manifest_of(root):
         raise UserError(f"{manifest} gives no labels. Add a column `label` with each file's class.")

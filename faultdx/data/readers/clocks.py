@@ -61,10 +61,10 @@ def _grain(times: np.ndarray, at: np.ndarray) -> np.ndarray:
     near = times[np.clip(at[:, None] + 1, 0, len(times) - 8) + np.arange(8)]
     near[:, 0] = times[at + 1]
     grain = np.zeros(len(at))
-    slack = 4 * np.spacing(np.abs(near))
+    slack = 8 * np.spacing(np.abs(near))
     for power in 10.0 ** np.arange(-9, 4):
         stray = np.abs(near - np.round(near / power) * power)
-        grain[(stray <= slack + power * 1e-6).all(axis=1)] = power
+        grain[(stray <= slack).all(axis=1)] = power
     single = near.astype(np.float32)
     was_single = (single == near).all(axis=1)
     return np.where(was_single, np.maximum(grain, np.spacing(np.abs(single[:, -1]))), grain)

@@ -23,6 +23,7 @@ _SETTING = re.compile(
     r"(?i)[#%\s\"]*(?P<name>[^\W\d][^:=,;\t\"]*?)[\s\"]*[:=,;\t][\s\",;]*"
     r"(?P<value>\d+(\.\d+)?(e[-+]?\d+)?)[\s,;]*(?P<unit>k?hz|rpm)?[\s\",;]*"
 )
+_STATES_A_RATE = re.compile(r"(?i)rate|freq|\bfs\b|rpm|采样")
 
 Kind = Literal["number", "stamp", "text"]
 
@@ -69,7 +70,8 @@ def cells(line: str, separator: str) -> list[str]:
     if separator == " ":  # A unit in brackets belongs to the name before it.
         found = re.findall(r'"[^"]*"|\S+(?: [(\[][^\d\s]\S*[)\]])?', line)
         return [cell.strip('"') for cell in found]
-    parts = next(csv.reader([line], delimiter=separator)) if '"' in line else line.split(separator)
+    quoted = '"' in line and line.count('"') % 2 == 0
+    parts = next(csv.reader([line], delimiter=separator)) if quoted else line.split(separator)
     return [cell.strip() for cell in parts]
 
 
@@ -133,13 +135,22 @@ def _first_sample(lines: list[str], separator: str, live: list[int]) -> int:
         first = next((cell for cell in row if cell), "-")
         return is_number(first) or bool(_MISSING.match(first) and first.strip("-"))
 
+    def spoilt(index: int) -> bool:
+        """Whether a line with a word in its first cell is a sample all the same."""
+        if _STATES_A_RATE.search(lines[index]):
+            return False
+        if not any(map(is_number, row := numbers(index))):  # Alone, it would pass for a name.
+            return len(row) == 1 and bool(re.fullmatch(r"\D*\d[.．]\d{4,}\D*", row[0]))
+        under_header = index and all(cell and not is_number(cell) for cell in numbers(index - 1))
+        return bool(under_header) or any(is_number(cell) and not cell.isdigit() for cell in row)
+
     whole = (n for n in range(len(lines)) if all(map(is_number, numbers(n))))
     partial = (n for n in range(len(lines)) if begins_as_data(numbers(n)))
     start = next(whole, None)
     if start is None:
         dressed = (n for n in range(len(lines)) if any(map(_DRESSED.fullmatch, numbers(n))))
         start = next(partial, None) or next(dressed, 0)
-    while start and begins_as_data(numbers(start - 1)):
+    while start and (begins_as_data(numbers(start - 1)) or spoilt(start - 1)):
         start -= 1
     # pandas heads the columns of an array 0, 1, 2, and leaves the corner above its index empty.
     first = cells(lines[start], separator)

@@ -25,8 +25,7 @@ def read_matlab(path: Path) -> Contents:
             return read_hdf5(path)
     from scipy.io import loadmat, whosmat
 
-    if path.stat().st_size > 2**22:  # Anything smaller can't unpack to the limit.
-        check_size(4 * sum(math.prod(shape) for _, shape, _ in whosmat(path, appendmat=False)))
+    check_size(4 * sum(math.prod(shape) for _, shape, _ in whosmat(path, appendmat=False)))
     variables = loadmat(path, appendmat=False, simplify_cells=True)
     return gather({name: value for name, value in variables.items() if not name.startswith("__")})
 

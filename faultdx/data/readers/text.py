@@ -129,13 +129,14 @@ def _table(body: memoryview, layout: Layout) -> Contents:
     keys = [f"c{n}" for n in range(len(layout.kinds) + 1)]
     source = b"".join([layout.separator.join(keys).encode(), b"\n", body])
 
-    def load(number: type[pl.DataType]) -> pl.DataFrame:
+    def load(number: type[pl.DataType], quote: str | None = '"') -> pl.DataFrame:
         types = [number if kind == "number" else pl.String for kind in (*layout.kinds, "text")]
         return pl.read_csv(
             source,
             separator=layout.separator,
             schema=dict(zip(keys, types, strict=True)),
             decimal_comma=layout.decimal_comma and layout.separator != ",",
+            quote_char=quote,
             truncate_ragged_lines=True,
             encoding="utf8-lossy" if pl.String in types[:-1] else "utf8",
         )
@@ -151,7 +152,9 @@ def _table(body: memoryview, layout: Layout) -> Contents:
     if clean:
         contents.lines = range(first, first + frame.height)
     else:
-        frame = _tidied(load(pl.String), layout, source, contents)
+        # A quote that is never closed would hide the line that it is on.
+        cells = load(pl.String, None if source.count(b'"') % 2 else '"')
+        frame = _tidied(cells, layout, source, contents)
     for series, name, kind in zip(frame, layout.names, layout.kinds, strict=False):
         if kind == "stamp":
             contents.columns.append(Column(name, _seconds(series), seconds=True))
