@@ -19,7 +19,13 @@ if TYPE_CHECKING:
     from faultdx.diagnoser import Diagnosis as Diagnosis
     from faultdx.errors import UserError as UserError
     from faultdx.result import Result as Result
+    from faultdx.verbs.analyze import analyze as analyze
     from faultdx.verbs.train import train as train
+    from faultdx.verbs.load import load as load
+    from faultdx.verbs.predict import predict as predict
+    from faultdx.verbs.export import export as export
+    from faultdx.verbs.evaluate import evaluate as evaluate
+    from faultdx.verbs.ui import ui as ui
 
 # Resolved on first use, so that `import faultdx` and `faultdx --help` load no torch.
 _EXPORTS = {
@@ -28,9 +34,15 @@ _EXPORTS = {
     "UserError": "errors",
     "from_arrays": "data.datasets.arrays",
     "train": "verbs.train",
+    "analyze": "verbs.analyze",
     "Result": "result",
     "Diagnoser": "diagnoser",
     "Diagnosis": "diagnoser",
+    "load": "verbs.load",
+    "predict": "verbs.predict",
+    "export": "verbs.export",
+    "evaluate": "verbs.evaluate",
+    "ui": "verbs.ui",
 }
 __all__ = list(_EXPORTS)
 

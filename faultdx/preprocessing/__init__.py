@@ -2,6 +2,7 @@
 
 from faultdx.preprocessing.denoise import Denoise
 from faultdx.preprocessing.features import Features
+from faultdx.preprocessing.orders import Orders
 from faultdx.preprocessing.pipeline import Pipeline
 from faultdx.preprocessing.shapes import Fold, Raw
 from faultdx.preprocessing.spectra import EnvelopeSpectrum, Spectrum
@@ -15,6 +16,7 @@ __all__ = [
     "EnvelopeSpectrum",
     "Features",
     "Fold",
+    "Orders",
     "Pipeline",
     "Raw",
     "STransform",

@@ -1,0 +1,158 @@
+"""The pictures behind a verdict of `faultdx analyze`, and of a trend."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+from scipy.signal import welch
+
+from faultdx.analysis.findings import Excerpt, Trend
+from faultdx.analysis.search import DEEP, Evidence, Search
+from faultdx.preprocessing.bands import Bank, band_edges, demodulate_bank
+from faultdx.preprocessing.lines import HARMONICS, family
+from faultdx.reporting.plots import COLORS, styled
+
+_FAULT_COLORS = dict(zip(("inner_race", "outer_race", "ball", "cage"), COLORS, strict=False))
+_INK = "#30363d"
+_COLUMNS = 1500
+
+
+@styled
+def evidence_figure(excerpt: Excerpt) -> Figure:
+    """The waveform, the spectrum, the kurtogram, and the envelope spectrum of the best band."""
+    finding, signal = excerpt.finding, excerpt.signal - excerpt.signal.mean()
+    rate_hz, evidence = finding.sample_rate_hz, finding.judgement.evidence
+    figure = Figure(figsize=(11.5, 6.4))
+    axes = figure.subplot_mosaic("WSK;EEE", height_ratios=(1, 1.3))
+    start_s = finding.judgement.stretch[0] / rate_hz
+    _outline(axes["W"], start_s + np.arange(len(signal)) / rate_hz, signal)
+    axes["W"].set(title="Waveform", xlabel="time, s")
+    if len(signal) < 256 or not signal.any():
+        for name in "SKE":
+            axes[name].set_axis_off()
+        figure.set_figheight(3)
+        return figure
+
+    search = None
+    if evidence and finding.rpm:
+        search = Search(signal, rate_hz, finding.rpm, excerpt.orders, excerpt.mains_hz)
+        bank, levels = search.bank, search.levels
+    else:
+        levels = min(5, (len(signal) // 128).bit_length())
+        x = torch.tensor(signal, dtype=torch.float32)[None]
+        bank = demodulate_bank(x, levels, len(signal) // 16, reach=50)
+    edges_hz = np.array(band_edges(levels)) * rate_hz / 2
+    kurtosis = bank.kurtosis[0, : len(edges_hz)].numpy()
+    # With no lines to show, an analyst looks where the signal is most impulsive.
+    band = evidence[0].band if evidence and evidence[0].significant else int(kurtosis.argmax())
+    band_hz = edges_hz[band % len(edges_hz)]
+
+    hz, density = welch(signal.astype(float), rate_hz, nperseg=min(len(signal), 4096))
+    axes["S"].plot(hz, 10 * np.log10(density + density.max() * 1e-14), color=_INK, linewidth=0.6)
+    axes["S"].axvspan(*band_hz, color=COLORS[4], alpha=0.25, linewidth=0)
+    axes["S"].set(title="Spectrum, and the band chosen", xlabel="Hz", ylabel="dB/Hz")
+    axes["S"].margins(x=0)
+    _kurtogram(axes["K"], kurtosis, edges_hz, band % len(edges_hz))
+    _envelope_spectrum(axes["E"], bank, band, len(signal) / rate_hz, search)
+    whitened = ", pre-whitened" * (band >= len(edges_hz))
+    title = f"Envelope spectrum of {band_hz[0]:.0f}–{band_hz[1]:.0f} Hz{whitened}"
+    axes["E"].set_title(title, loc="left")
+    _mark_lines(axes["E"], excerpt, evidence, search.shaft if search else 1)
+    return figure
+
+
+@styled
+def trend_figure(trend: Trend) -> Figure:
+    """Level and fault evidence, file by file."""
+    findings = trend.findings
+    figure = Figure(figsize=(11.5, 3))
+    rms, kurtosis, depth = figure.subplots(1, 3, sharex=True)
+    marker = "o" if len(findings) < 60 else None
+    rms.plot([each.level.rms for each in findings], color=_INK, marker=marker)
+    kurtosis.plot([each.level.kurtosis or np.nan for each in findings], color=_INK, marker=marker)
+    for fault, color in _FAULT_COLORS.items():
+        cases = [{c.fault: c for c in each.judgement.evidence}.get(fault) for each in findings]
+        if any(cases):
+            values = [case.depth * case.significant if case else np.nan for case in cases]
+            depth.plot(values, color=color, marker=marker, label=fault)
+    if depth.lines:
+        depth.axhline(DEEP, color=_INK, linewidth=0.6, linestyle=":")
+        depth.legend()
+    else:
+        depth.text(0.5, 0.5, "no file could be judged", ha="center", transform=depth.transAxes)
+    names = [(each.time or Path(each.file).name)[-20:] for each in findings]
+    for axes, title in ((rms, "RMS"), (kurtosis, "Kurtosis"), (depth, "Depth of the lines")):
+        axes.set_title(title)
+        axes.set_ylim(bottom=0)
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+        axes.xaxis.set_major_formatter(
+            FuncFormatter(lambda at, _: names[int(at)] if 0 <= at < len(names) else "")
+        )
+        axes.tick_params("x", labelrotation=20)
+    return figure
+
+
+def _outline(axes: Axes, x: np.ndarray, y: np.ndarray) -> None:
+    """Plot a long series by each column's lowest and highest value, so that no peak is lost."""
+    if len(y) > 2 * _COLUMNS:
+        starts = np.linspace(0, len(y), _COLUMNS, endpoint=False).astype(int)
+        extremes = np.minimum.reduceat(y, starts), np.maximum.reduceat(y, starts)
+        x, y = x[starts].repeat(2), np.column_stack(extremes).ravel()
+    axes.plot(x, y, color=_INK, linewidth=0.6)
+    axes.margins(x=0)
+
+
+def _kurtogram(axes: Axes, kurtosis: np.ndarray, edges_hz: np.ndarray, chosen: int) -> None:
+    """A row for each bandwidth. Bands overlap, so each is drawn only about its centre."""
+    widths, top_hz = edges_hz[:, 1] - edges_hz[:, 0], edges_hz[0, 1]
+    rows = np.log2(top_hz / widths).round()
+    for row in np.unique(rows):
+        centres = edges_hz[rows == row].mean(1)
+        bounds = [0, *(centres[1:] + centres[:-1]) / 2, top_hz]
+        mesh = axes.pcolormesh(
+            bounds, [row - 0.5, row + 0.5], kurtosis[rows == row][None], rasterized=True
+        )
+        mesh.set_clim(min(0, kurtosis.min()), max(1, kurtosis.max()))
+    axes.plot(edges_hz[chosen], [rows[chosen]] * 2, "|-", color="red", clip_on=False)
+    axes.set_yticks(np.unique(rows), [f"{top_hz / 2**row:.0f}" for row in np.unique(rows)])
+    axes.invert_yaxis()
+    axes.set(title="Kurtogram", xlabel="Hz", ylabel="bandwidth, Hz")
+    axes.figure.colorbar(mesh, ax=axes, label="spectral kurtosis")
+
+
+def _envelope_spectrum(
+    axes: Axes, bank: Bank, band: int, seconds: float, search: Search | None
+) -> None:
+    depth, floor = (each[0, band].sqrt().numpy() for each in bank.spectra[:2])
+    shown = slice(2, np.flatnonzero(depth).max(initial=2) + 1)
+    hz = np.arange(len(depth)) / seconds
+    _outline(axes, hz[shown], depth[shown])
+    axes.plot(hz[shown][::8], floor[shown][::8], color=COLORS[5], linewidth=1, label="noise floor")
+    if search:
+        peaks = (depth > 4 * floor) & (depth >= np.maximum(np.roll(depth, 1), np.roll(depth, -1)))
+        at = peaks & search.discounted[0, 0].numpy()
+        axes.plot(hz[at], depth[at], "x", color=COLORS[8], markersize=4, label="shaft or mains")
+    axes.set(xlabel="Hz", ylabel="depth", ylim=(0, 1.12 * depth[shown].max() or 1))
+
+
+def _mark_lines(axes: Axes, excerpt: Excerpt, evidence: tuple[Evidence, ...], shaft: float) -> None:
+    """Named faults' harmonics and sidebands where found, and ticks where the others' would be."""
+    finding = excerpt.finding
+    axes.set_autoscale_on(False)
+    slips = {
+        each.fault: each.frequency_hz / each.expected_hz for each in evidence if each.significant
+    }
+    for fault in excerpt.orders if finding.rpm else ():
+        slip = torch.tensor([slips.get(fault, 1.0)])
+        hz = family(fault, excerpt.orders, slip, shaft)[:, 0].numpy() * (finding.rpm or 0) / 60
+        style = {"color": _FAULT_COLORS[fault], "transform": axes.get_xaxis_transform()}
+        label = f"{fault}, {hz[0]:.4g} Hz"
+        if fault in finding.judgement.faults:
+            axes.vlines(hz[:HARMONICS], 0, 1, linewidth=5, alpha=0.3, label=label, **style)
+            axes.vlines(hz[HARMONICS:], 0, 1, linewidth=1, linestyle=":", **style)
+        else:
+            axes.plot(hz[:HARMONICS], [0.97] * HARMONICS, "v", markersize=5, label=label, **style)
+    axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.16), ncols=6)
