@@ -38,14 +38,16 @@ def compare(count: int, rounds: int, clock: Callable[[], float]) -> None:
     import ssqueezepy
     import torch
 
-    from faultdx.preprocessing import Pipeline
+    from faultdx.preprocessing import CWT, Pipeline
 
     logging.disable(logging.WARNING)
     x = np.random.default_rng(0).standard_normal((count, SAMPLES), dtype=np.float32)
     windows = torch.from_numpy(x)[:, None]
     step = {"_target_": "faultdx.preprocessing.CWT", "size": [SCALES, COLUMNS], "log": False}
     ours = Pipeline({"cwt": step}, {"window": "none", "features": "none"}, (1, SAMPLES), 12_000)
-    scales, name = ours.steps[0].scales, ours.steps[0].wavelet
+    cwt = ours.steps[0]
+    assert isinstance(cwt, CWT)
+    scales, name = cwt.scales, cwt.wavelet
     wavelet = pywt.ContinuousWavelet(name)
     # The same Morlet in ssqueezepy's terms: mu is 2 pi times the periods in one standard deviation.
     periods = wavelet.center_frequency * np.sqrt(wavelet.bandwidth_frequency / 2)

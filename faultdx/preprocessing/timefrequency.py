@@ -55,12 +55,12 @@ def _wavelet_kernels(
 
     try:
         wavelet = pywt.ContinuousWavelet(name)
-    except ValueError:
+        scales = pywt.central_frequency(wavelet) / np.geomspace(*band, count)
+    except (ValueError, TypeError):
         raise UserError(
             f"preprocessing.cwt.wavelet={name} is not a continuous wavelet of PyWavelets. Try "
             "cmor1.5-1.0 (complex Morlet), morl (real Morlet), mexh or cgau4."
         ) from None
-    scales = pywt.central_frequency(wavelet) / np.geomspace(*band, count)
     reach = min(samples, math.ceil(scales[0] * wavelet.upper_bound) + 2)
     impulse = np.zeros(2 * reach + 1)
     impulse[reach] = 1
