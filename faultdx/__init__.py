@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from faultdx.errors import UserError as UserError
     from faultdx.result import Result as Result
     from faultdx.verbs.analyze import analyze as analyze
+    from faultdx.verbs.inspect import inspect as inspect
+    from faultdx.verbs.inspect import inspect_data as inspect_data
     from faultdx.verbs.train import train as train
     from faultdx.verbs.load import load as load
     from faultdx.verbs.predict import predict as predict
@@ -35,6 +37,8 @@ _EXPORTS = {
     "from_arrays": "data.datasets.arrays",
     "train": "verbs.train",
     "analyze": "verbs.analyze",
+    "inspect": "verbs.inspect",
+    "inspect_data": "verbs.inspect",
     "Result": "result",
     "Diagnoser": "diagnoser",
     "Diagnosis": "diagnoser",

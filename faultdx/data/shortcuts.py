@@ -1,5 +1,6 @@
 """Find what gives labels away without being the fault: the sample rate, the offset or the level."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from faultdx.data.resample import same_rate
 from faultdx.data.windows import Windows
 from faultdx.errors import listing
 
-_WINDOW = 1024
+_WINDOW = 4096
 _WINDOWS_A_CLASS = 100
 _NEIGHBOURS = 5
 _ADVICE = {
@@ -29,11 +30,13 @@ class Shortcut:
     accuracy: float
     """Balanced over the classes, on the validation part."""
     chance: float
+    windows: int
 
     @property
     def works(self) -> bool:
-        """Whether it gets at least a third of the way from chance to perfect."""
-        return self.accuracy >= self.chance + (1 - self.chance) / 3
+        """Whether it gets a fifth of the way from chance to perfect, and by more than luck."""
+        luck = 3 * math.sqrt(self.chance * (1 - self.chance) / self.windows)
+        return self.accuracy - self.chance > max((1 - self.chance) / 5, luck)
 
     @property
     def warning(self) -> str:
@@ -46,7 +49,9 @@ class Shortcut:
 
 def measure(fold: Fold, classes: Sequence[str]) -> list[Shortcut]:
     """Classify validation windows by their nearest training windows in offset, then in level."""
-    length = min(_WINDOW, *(span.samples for span in (*fold.train, *fold.validation)))
+    shortest = min(span.samples for span in (*fold.train, *fold.validation))
+    # Long windows steady the level, but a short recording should still give several.
+    length = min(_WINDOW, max(shortest // 8, min(shortest, 256)))
     known, known_labels = _features(fold.train, length, classes)
     asked, labels = _features(fold.validation, length, classes)
     present = np.unique(labels)
@@ -60,7 +65,7 @@ def measure(fold: Fold, classes: Sequence[str]) -> list[Shortcut]:
             reach = np.sort(distances)[:_NEIGHBOURS][-1]
             right[n] = np.bincount(known_labels[distances <= reach]).argmax() == labels[n]
         accuracy = np.mean([right[labels == label].mean() for label in present])
-        found.append(Shortcut(feature, float(accuracy), 1 / len(present)))
+        found.append(Shortcut(feature, float(accuracy), 1 / len(present), len(labels)))
     return [each for each in found if each.chance < 1]
 
 

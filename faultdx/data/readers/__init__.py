@@ -26,7 +26,7 @@ __all__ = ["DATA_KEYS", "Channel", "Choice", "Keys", "Survey", "read", "read_eac
 
 CACHE_FROM_BYTES = 2**19
 """A smaller file parses in about the time that a cache entry takes to check."""
-_VERSION = 1  # Raise it when the same bytes would be read differently.
+_VERSION = 2  # Raise it when the same bytes would be read differently.
 
 log = logging.getLogger(__name__)
 
@@ -140,7 +140,7 @@ def _at_rate(channel: Channel, rate_hz: float, keys: Keys) -> Channel:
             f"as {rate_hz:g} Hz. Leave out {keys.sample_rate}=, or correct the file."
         )
         return replace(channel, problem=channel.problem or conflict)
-    return replace(channel, sample_rate_hz=rate_hz, rate_from="you")
+    return replace(channel, sample_rate_hz=rate_hz, rate_from=f"{keys.sample_rate}=")
 
 
 def _recording(

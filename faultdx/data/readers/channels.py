@@ -44,7 +44,7 @@ class Channel:
     number: int
     """Its place in the file, counted from 1."""
     kind: str
-    """`signal`, or why it isn't one: `clock`, `setting`, `text` or `empty`."""
+    """`signal`, or why it isn't one: `clock`, `setting`, `spectrum`, `text` or `empty`."""
     samples: int = 0
     sample_rate_hz: float | None = None
     rate_from: str | None = None
@@ -62,6 +62,11 @@ def judge(contents: Contents) -> list[Channel]:
         unnamed = values is not None and not columns[index].name
         if beside == "clock" and unnamed and clocks.ticks(np.asarray(values)):
             kinds[index] = "clock"
+    if "signal" not in kinds and "spectrum" in kinds:
+        raise Unreadable(
+            "holds a spectrum or another derived function, not a time signal. "
+            "Export the time record that it came from."
+        )
     if "signal" not in kinds:
         counting = " Its numbers only count up or down, as a clock does." * ("clock" in kinds)
         raise Unreadable(
@@ -110,6 +115,8 @@ def _kind(column: Column) -> str:
         return "text"
     if len(values) < MIN_SAMPLES or (np.isnan(values[0]) and np.isnan(values).all()):
         return "empty"
+    if column.spectrum:
+        return "spectrum"
     if column.problem or column.sample_rate_hz:  # The format itself says that it is a channel.
         return "signal"
     if column.seconds or _COUNTER.fullmatch(key):

@@ -13,6 +13,7 @@ Choice = str | int | Sequence[str | int] | None
 _NOT_SIGNAL = {
     "clock": "a time, index or clock column",
     "setting": "a setting",
+    "spectrum": "a spectrum",
     "text": "text",
     "empty": "empty or too short",
 }

@@ -28,6 +28,7 @@ class Column:
     sample_rate_hz: float | None = None
     seconds: bool = False
     """Whether it was made from time stamps, and so is known to count seconds."""
+    spectrum: bool = False
     problem: str | None = None
     """Why it can't be used, should it be asked for."""
 

@@ -106,16 +106,15 @@ def _add(array: np.ndarray, name: str, contents: Contents) -> None:
         contents.scalars[name] = float(array)
     if max(array.shape, default=0) < MIN_SAMPLES or not array.size:
         return
-    called, problem = name or "its array", None
-    if array.dtype.kind == "c":
-        problem = f"has complex numbers in {called}, as a spectrum does. Give the time signal."
-    elif array.ndim > 2 or (array.ndim == 2 and min(array.shape) > MAX_COLUMNS):
+    if array.dtype.kind == "c" or array.ndim == 1:
+        contents.columns.append(Column(name, array.real.ravel(), spectrum=array.dtype.kind == "c"))
+        return
+    if array.ndim > 2 or min(array.shape) > MAX_COLUMNS:
         problem = (
-            f"has the shape {array.shape} in {called}, which is not a few channels of samples. "
-            "If it holds windows, save whole recordings instead, one a file."
+            f"has the shape {array.shape} in {name or 'its array'}, which is not a few channels of "
+            "samples. If it holds windows, save whole recordings instead, one a file."
         )
-    if problem or array.ndim == 1:
-        contents.columns.append(Column(name, array.real.ravel(), problem=problem))
+        contents.columns.append(Column(name, array.ravel(), problem=problem))
         return
     # Time runs along the longer side.
     for number, values in enumerate(array.T if len(array) >= array.shape[1] else array, 1):

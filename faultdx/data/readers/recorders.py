@@ -8,8 +8,6 @@ import numpy as np
 from faultdx.data.readers.clocks import roundest
 from faultdx.data.readers.contents import Column, Contents, Unreadable, check_size, check_width
 
-_SPECTRUM = "is a spectrum or another derived function, not a time signal. Export the time record."
-
 
 def read_audio(path: Path) -> Contents:
     """Whole-number samples come as a share of full scale, from -1 to 1."""
@@ -37,7 +35,7 @@ def read_tdms(path: Path) -> Contents:
             column = _column(name, channel[:])
             # LabVIEW writes a step of 1 where it was told none.
             if facts.get("wf_xunit_string") == "Hz":
-                column.problem = _SPECTRUM
+                column.spectrum = True
             elif 0 < facts.get("wf_increment", 1) < 1 and not column.seconds:
                 column.sample_rate_hz = roundest(1 / facts["wf_increment"])
             contents.columns.append(column)
@@ -58,7 +56,7 @@ def read_uff(path: Path) -> Contents:
         # Function 1 is a time response and 0 is unstated; an abscissa of type 18 is frequency.
         timed = record["func_type"] in (0, 1) and record["abscissa_spec_data_type"] != 18
         if not timed or np.iscomplexobj(record["data"]):
-            column.problem = _SPECTRUM
+            column.spectrum = True
         elif len(record["data"]) != record["num_pts"]:
             column.problem = "was cut short while it was written or copied. Export it again."
         elif not record["abscissa_spacing"]:
@@ -66,8 +64,8 @@ def read_uff(path: Path) -> Contents:
         elif record["abscissa_inc"] > 0:
             column.sample_rate_hz = roundest(1 / record["abscissa_inc"])
         contents.columns.append(column)
-    if all(column.problem == _SPECTRUM for column in contents.columns):
-        raise Unreadable(_SPECTRUM if contents.columns else "holds no UFF dataset 58. Export one.")
+    if not contents.columns:
+        raise Unreadable("holds no UFF dataset 58. Export the time record as one.")
     return contents
 
 

@@ -1,0 +1,31 @@
+"""A signal's level, offset and clipping."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+_BLOCK = 2**18
+
+
+@dataclass(frozen=True)
+class Levels:
+    offset: float
+    rms: float
+    """About the offset."""
+    peak: float
+    """The furthest from the offset."""
+    clipped: float
+    """The share of samples that repeat the lowest or highest value, or 0 if just a few do."""
+
+    @classmethod
+    def of(cls, signal: np.ndarray) -> "Levels":
+        """Measure a finite signal, (samples,), a block at a time so that a long one isn't copied."""
+        offset, low, high = float(signal.mean(dtype=np.float64)), signal.min(), signal.max()
+        energy, pinned = 0.0, 0
+        for start in range(0, len(signal), _BLOCK):
+            block = signal[start : start + _BLOCK]
+            energy += np.square(block.astype(np.float64) - offset).sum()
+            pinned += int(np.count_nonzero((block == low) | (block == high)))
+        peak = max(float(high) - offset, offset - float(low))
+        clipped = pinned / len(signal) if pinned > 8 else 0.0
+        return cls(offset, float(np.sqrt(energy / len(signal))), peak, clipped)

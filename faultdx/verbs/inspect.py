@@ -1,0 +1,171 @@
+"""Show what is read from files, or how a dataset is made up and split."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from faultdx.components import Positive, checked
+from faultdx.data.folds import Fold, covered_seconds
+from faultdx.data.levels import Levels
+from faultdx.data.readers import FILE_KEYS, Channel, survey
+from faultdx.data.recording import Dataset
+from faultdx.data.shortcuts import Shortcut, measure
+from faultdx.data.sources import Source, find_sources
+from faultdx.errors import UserError
+from faultdx.storage import StrPath, output_folder
+
+_CLIPPED_SHARE = 1e-3
+
+
+@dataclass(frozen=True)
+class FileInspection:
+    source: Source
+    channels: list[Channel] = field(default_factory=list)
+    levels: list[Levels | None] = field(default_factory=list)
+    """One for each channel: None where it has a fault."""
+    ignored: list[Channel] = field(default_factory=list)
+    """The columns that are not signal."""
+    error: str | None = None
+    plot: Path | None = None
+
+    @property
+    def sample_rate_hz(self) -> float | None:
+        """None if it is unknown, or differs between channels. So too for `samples` and `rpm`."""
+        return _shared([each.sample_rate_hz for each in self.channels])
+
+    @property
+    def samples(self) -> int | None:
+        return _shared([each.samples for each in self.channels])
+
+    @property
+    def rpm(self) -> float | None:
+        return self.source.rpm or _shared([each.rpm for each in self.channels])
+
+    @property
+    def notes(self) -> list[str]:
+        """What to set or look into before the file is used."""
+        notes = []
+        if any(each.sample_rate_hz is None for each in self.channels):
+            notes.append("The file doesn't give its sample rate. Set sample_rate= to use it.")
+        if len(self.channels) > 1 and not self.source.channel:
+            notes.append(f"It has {len(self.channels)} signals. Set channel= to choose among them.")
+        for channel, levels in zip(self.channels, self.levels, strict=True):
+            if levels and levels.rms == 0:
+                notes.append(f"Channel {channel.name} never changes. Is its sensor dead?")
+            elif levels and levels.clipped > _CLIPPED_SHARE:
+                notes.append(
+                    f"Channel {channel.name} has {levels.clipped:.1%} of its samples at its lowest "
+                    "or highest value: it is clipped, or has too few levels."
+                )
+        return notes
+
+
+@dataclass(frozen=True)
+class DataInspection:
+    dataset: Dataset
+    fold: Fold
+    shortcuts: list[Shortcut]
+    plot: Path | None = None
+
+    @property
+    def counts(self) -> dict[str, dict[str, tuple[int, float]]]:
+        """By class and then part, the number of recordings drawn on and the seconds of signal."""
+        counts: dict[str, dict[str, tuple[int, float]]] = {c: {} for c in self.dataset.classes}
+        for part, spans in self.fold.parts.items():
+            by_class = defaultdict(list)
+            for span in spans:
+                by_class[str(span.recording.label)].append(span)
+            for label, own in by_class.items():
+                counts[label][part] = len({span.recording for span in own}), covered_seconds(own)
+        return counts
+
+    @property
+    def warnings(self) -> list[str]:
+        return [*self.dataset.notes, *(each.warning for each in self.shortcuts if each.works)]
+
+
+def inspect(
+    *paths: StrPath,
+    sample_rate: float | None = None,
+    channel: int | str | list[int | str] | None = None,
+    pattern: str | None = None,
+    plot: bool = False,
+    output: StrPath | None = None,
+    overwrite: bool = False,
+) -> list[FileInspection]:
+    """What is read from files, folders, globs or a manifest. A bad file gets an `error`."""
+    sample_rate = checked(sample_rate, Positive | None, "sample_rate")
+    channel = checked(channel, int | str | list[int | str] | None, "channel")
+    sources = find_sources(paths, pattern)
+    folder = _plot_folder(plot, output, overwrite)
+    inspections = []
+    for number, source in enumerate(sources, 1):
+        # Files in different folders often share a name.
+        name = f"{number}-{source.path.name}.png" if len(sources) > 1 else f"{source.path.name}.png"
+        try:
+            options = source.options(channel, sample_rate, FILE_KEYS)
+            source = replace(source, channel=options["channel"])
+            options["channel"] = "all" if source.channel is None else source.channel
+            inspections.append(_inspected(source, options, folder and folder / name))
+        except UserError as error:
+            inspections.append(FileInspection(source, error=str(error)))
+    return inspections
+
+
+def inspect_data(
+    *overrides: StrPath,
+    data: str | Dataset | Mapping[str, Any] | None = None,
+    config_dir: StrPath | None = None,
+    plot: bool = False,
+    **settings: Any,
+) -> DataInspection:
+    """The dataset and fold that `train` would use, given the same arguments, and any shortcuts."""
+    from faultdx import experiment
+    from faultdx.verbs.train import configure
+
+    config, dataset = configure("config", overrides, data, config_dir, settings)
+    folder = _plot_folder(plot, config["output"], config["overwrite"])
+    dataset = dataset or experiment.load_dataset(config)
+    fold = experiment.pick_fold(config, dataset)
+    inspection = DataInspection(dataset, fold, measure(fold, dataset.classes))
+    if folder is None:
+        return inspection
+    firsts = {span.recording.label: span.recording for span in reversed(fold.train)}
+    traces = [(name, firsts[name].signal[0], dataset.sample_rate_hz) for name in dataset.classes]
+    kind = "simulated " * dataset.simulated
+    title = f"{dataset.name}: a {kind}training recording of each class, first channel"
+    return replace(inspection, plot=_draw(title, traces, folder / "classes.png"))
+
+
+def _inspected(source: Source, options: dict[str, Any], plot: Path | None) -> FileInspection:
+    found = survey(source.path, **options)
+    pairs = list(zip(found.channels, found.signals(), strict=True))
+    levels = [None if channel.problem else Levels.of(signal) for channel, signal in pairs]
+    error = next((f"{source.path} {each.problem}" for each in found.channels if each.problem), None)
+    traces = [
+        (each.name, signal, each.sample_rate_hz) for each, signal in pairs if not each.problem
+    ]
+    drawn = _draw(source.path.name, traces, plot) if plot and traces else None
+    return FileInspection(source, found.channels, levels, found.ignored, error, drawn)
+
+
+def _plot_folder(plot: bool, output: StrPath | None, overwrite: bool) -> Path | None:
+    if not (checked(plot, bool, "plot") or output):
+        return None
+    return output_folder(output, "inspect", overwrite=checked(overwrite, bool, "overwrite"))
+
+
+def _draw(title: str, traces: Sequence[tuple[str, np.ndarray, float | None]], path: Path) -> Path:
+    from faultdx.reporting.plots import save_figure
+    from faultdx.reporting.signals import Trace, signals_figure
+
+    save_figure(signals_figure(title, [Trace(*each) for each in traces]), path)
+    return path
+
+
+def _shared(values: list[Any]) -> Any:
+    return values[0] if len(set(values)) == 1 else None
