@@ -103,8 +103,8 @@ def each_reader(folder: Path, timer: Timer) -> None:
         for samples in (10_000, 100_000 if suffix == "xlsx" else 2_000_000):
             write(path := folder / f"{samples}.{suffix}", noise(samples))
             seconds = timer({"": partial(read, path, sample_rate_hz=RATE_HZ, cache=False)})[""]
-            cells = f"{path.stat().st_size / 1e6:.2f} | {seconds * 1e3:.1f} | {samples / seconds / 1e6:.1f}"
-            print(f"| {suffix} | {samples:,} | {cells} |")
+            cells = [f"{samples:,}", f"{path.stat().st_size / 1e6:.2f}", f"{seconds * 1e3:.1f}"]
+            print(f"| {suffix} | {' | '.join(cells)} | {samples / seconds / 1e6:.1f} |")
 
 
 def long_and_many(folder: Path, clock: Callable[[], float]) -> None:

@@ -19,7 +19,7 @@ class Levels:
 
     @classmethod
     def of(cls, signal: np.ndarray) -> "Levels":
-        """Measure a finite signal, (samples,), a block at a time so that a long one isn't copied."""
+        """Measure a finite signal, (samples,), in blocks so that a long one isn't copied."""
         offset, low, high = float(signal.mean(dtype=np.float64)), signal.min(), signal.max()
         energy, pinned = 0.0, 0
         for start in range(0, len(signal), _BLOCK):

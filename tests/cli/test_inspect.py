@@ -29,7 +29,11 @@ def test_files_are_described_and_a_bad_one_stops_no_other(tmp_path, capsys):
 
     assert main(["inspect", str(tmp_path / "a.csv"), "channel=[2,3]", "sample_rate=1000"]) == 0
     shown = capsys.readouterr().out
-    assert "[red]" in shown and "内圈 has 4.5% of its samples" in shown and "Set " not in shown
+    assert (
+        "[red]" in shown
+        and f"内圈 has {clipped['clipped']:.1%} of" in shown
+        and "Set " not in shown
+    )
 
 
 def test_a_fault_is_reported_beside_what_was_read(tmp_path):

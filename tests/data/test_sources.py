@@ -81,7 +81,7 @@ def test_a_source_reads_with_its_own_fields(folder):
     recording = source.read(channel=1)
     assert (recording.channels, recording.label, recording.origin) == (("2", "1"), "ok", "r1")
     assert [each.sample_rate_hz for each in source.read_each()] == [100, 100]
-    with pytest.raises(UserError, match="100 Hz by its manifest.*sample_rate=200"):
+    with pytest.raises(UserError, match=r"100 Hz by its manifest.*sample_rate=200"):
         source.read(sample_rate_hz=200)
 
 
@@ -133,5 +133,5 @@ def test_a_pattern_picks_its_extension_but_loses_no_file_of_it(tmp_path):
         Source(tmp_path / "a_600.mat", "a", rpm=600)
     ]
     (tmp_path / "b-600.mat").touch()
-    with pytest.raises(UserError, match="doesn't fit b-600.mat"):
+    with pytest.raises(UserError, match=r"doesn't fit b-600.mat"):
         find_sources(tmp_path, "{label}_{rpm}.mat")

@@ -26,8 +26,10 @@ def ticks(values: np.ndarray) -> bool:
 
 def first_break(times: np.ndarray) -> int | None:
     """The first sample that doesn't follow on from the one before, allowing for rounding."""
+    if (missing := np.flatnonzero(~np.isfinite(times))).size:
+        return max(int(missing[0]), 1)
     steps = np.diff(times)
-    if (backwards := np.flatnonzero(~(steps >= 0))).size:
+    if (backwards := np.flatnonzero(steps < 0)).size:
         return int(backwards[0]) + 1
     step = float(steps.mean())
     jumps = np.flatnonzero(steps > 1.5 * step)

@@ -57,10 +57,10 @@ def check_size(size_bytes: float) -> None:
         )
 
 
-def check_width(columns: int, rows: int) -> None:
+def check_width(columns: int) -> None:
     if columns > MAX_COLUMNS:
         raise Unreadable(
-            f"holds a table of {rows:,} by {columns:,}, which is more than {MAX_COLUMNS} channels. "
+            f"holds {columns:,} series of numbers, and the limit is {MAX_COLUMNS} channels. "
             "If each row is a window, save whole recordings instead, one a file."
         )
 

@@ -13,7 +13,7 @@ _READERS = {
     suffix: reader
     for reader, suffixes in {
         "text.read_text": ".csv .tsv .txt .dat .asc .lvm",
-        "text.read_workbook": ".xlsx .xlsm .xls .ods",
+        "workbook.read_workbook": ".xlsx .xlsm .xls .ods",
         "nested.read_matlab": ".mat",
         "nested.read_hdf5": ".h5 .hdf5 .hdf",
         "nested.read_numpy": ".npy .npz",

@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from dataclasses import dataclass
+from itertools import islice
 from typing import Literal
 
 from faultdx.data.readers.contents import Unreadable
@@ -43,8 +44,8 @@ class Layout:
 
 def sniff(lines: list[str]) -> Layout:
     """The layout of a table that begins with `lines`, the last of which are taken to be data."""
-    body = [line for line in lines if re.search(r"\d", line)]
-    body = body[len(body) // 2 :][-24:]
+    body = list(islice(filter(re.compile(r"\d").search, reversed(lines)), 32))
+    body = body[: (len(body) + 1) // 2]  # In a short file, the rest may be titles.
     separator = separator_of(body, lines)
     rows = [cells(line, separator) for line in body]
     width = Counter(map(len, rows)).most_common(1)[0][0] if rows else 0

@@ -74,7 +74,7 @@ def read_parquet(path: Path) -> Contents:
 
     table = pl.scan_parquet(path, glob=False)
     rows, width = table.select(pl.len()).collect().item(), len(table.collect_schema())
-    check_width(width, rows)
+    check_width(width)
     check_size(4 * rows * width)
     frame = table.collect().with_columns(pl.selectors.decimal().cast(pl.Float64))
     names = ("index" if name == "__index_level_0__" else name for name in frame.columns)

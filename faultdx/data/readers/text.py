@@ -1,9 +1,11 @@
-"""Tables of text, with any common separator, and spreadsheets, which are read as such tables."""
+"""Tables of text, with any common separator. `layout` finds their shape, and polars parses them."""
 
 import codecs
-import re
+import io
+from collections.abc import Iterator
 from itertools import zip_longest
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import polars as pl
@@ -14,85 +16,38 @@ from faultdx.data.readers.layout import Layout
 
 _HEAD_BYTES = 2**18
 _HEAD_LINES = 400
+_BLOCK_BYTES = 2**22  # Small enough that each block reuses the memory of the last.
 _DAY_S = 86_400
 
 
 def read_text(path: Path) -> Contents:
-    return parse(path.read_bytes())
+    with path.open("rb") as file:
+        return parse(file)
 
 
-def read_workbook(path: Path) -> Contents:
-    """The sheets that hold numbers. Where there are several, their names go before the columns'."""
-    tables, refusals = {}, []
-    for name, text in sheets(path).items():
-        try:
-            table = parse(text.encode())
-        except Unreadable as refusal:
-            # A sheet of notes is passed over, but not a sheet of samples with a fault in it.
-            if len(re.findall(r"(?m)(^|\t)-?\d[\d.e-]*(\t|$)", text[:_HEAD_BYTES])) > MIN_SAMPLES:
-                raise Unreadable(f"(sheet {name}) {refusal}") from None
-            refusals.append(refusal)
-        else:
-            if len(table.lines if table.lines is not None else ()) >= MIN_SAMPLES:
-                tables[name] = table
-    if len(tables) == 1:
-        return tables.popitem()[1]
-    if refusals and not tables:
-        raise refusals[0]
-    whole = Contents()
-    for name, table in tables.items():
-        for number, column in enumerate(table.columns, 1):
-            column.name = f"{name}/{column.name}" if column.name else f"{name}[{number}]"
-        whole.columns += table.columns
-        whole.scalars |= {f"{name}/{key}": value for key, value in table.scalars.items()}
-        whole.empty_line = whole.empty_line or table.empty_line
-    return whole
-
-
-def sheets(path: Path) -> dict[str, str]:
-    """Each sheet of a workbook, as tab-separated text."""
-    import fastexcel
-
-    book, found = fastexcel.read_excel(path), {}
-    for name in book.sheet_names:
-        text, numbers = (
-            book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind).to_polars()
-            for kind in ("string", "float")
-        )
-        # As text, fastexcel rounds numbers to nine decimals.
-        exact = [
-            pl.when(text[each].str.contains(r"^-?\d+\.\d{6,}$|^-?0$") | (numbers[each].abs() < 1))
-            .then(numbers[each].cast(pl.String))
-            .otherwise(text[each].str.replace_all(r"\s", " "))
-            .alias(each)
-            for each in text.columns
-        ]
-        found[name] = text.select(exact).write_csv(separator="\t", include_header=False)
-    return found
-
-
-def parse(data: bytes) -> Contents:
-    data = data.removeprefix(codecs.BOM_UTF8)
-    head = data[:_HEAD_BYTES]
+def parse(file: BinaryIO) -> Contents:
+    head = file.read(_HEAD_BYTES)
     if b"\0" in head:
         raise Unreadable(
             "is neither UTF-8 text nor a format known by its extension. "
             "Save it as CSV (UTF-8), or give it the extension of its format."
         )
-    if b"\r\r\n" in head or b"\n" not in head:  # From Python's csv on Windows, and from old Macs.
-        data = data.replace(b"\r\r\n", b"\n").replace(b"\r", b"\n")
-        head = data[:_HEAD_BYTES]
-    if head.count(b"\n") < _HEAD_LINES:
-        data = _upright(data)
-        head = data[:_HEAD_BYTES]
     raw = head.split(b"\n", _HEAD_LINES)
-    if len(raw) > _HEAD_LINES or len(data) > len(head):
+    # Lines end in CR CR LF from Python's csv module on Windows, and in CR from old Macs.
+    if len(raw) <= _HEAD_LINES or raw[0].endswith(b"\r\r"):
+        data = (head + file.read()).replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n")
+        file = io.BytesIO(_upright(data.replace(b"\r", b"\n").removeprefix(codecs.BOM_UTF8)))
+        head = file.read(_HEAD_BYTES)
+        raw = head.split(b"\n", _HEAD_LINES)
+    if len(raw) > _HEAD_LINES or len(head) == _HEAD_BYTES:
         raw.pop()
     # Samples are ASCII in any 8-bit encoding, so a stray byte can only spoil a name.
-    layout = layouts.sniff([line.decode(errors="replace").rstrip("\r") for line in raw])
-    check_width(len(layout.kinds), data.count(b"\n") if len(layout.kinds) > 64 else 0)
-    body = memoryview(data)[sum(map(len, raw[: layout.start])) + layout.start :]
-    return _table(_single_spaced(body) if layout.separator == " " else body, layout)
+    text = b"\n".join(raw).decode("utf-8-sig", errors="replace")
+    layout = layouts.sniff(text.replace("\r", "").split("\n"))
+    check_width(len(layout.kinds))
+    above = sum(map(len, raw[: layout.start])) + layout.start
+    file.seek(above or len(codecs.BOM_UTF8) * head.startswith(codecs.BOM_UTF8))
+    return _table(file, layout)
 
 
 def _upright(data: bytes) -> bytes:
@@ -111,51 +66,29 @@ def _upright(data: bytes) -> bytes:
     channels = [row for row in rows if len(row) >= MIN_SAMPLES]
     if not any(layouts.is_number(cell) for cell in channels[0]):
         return data  # A header: this is a wide table with few rows.
-    check_width(len(channels), width)
+    check_width(len(channels))
     turned = map("\t".join, zip_longest(*channels, fillvalue=""))
     return "\n".join([*titles, *turned]).encode()
 
 
-def _single_spaced(body: memoryview) -> memoryview:
-    """Drop the spaces that pad columns, leaving one between each two."""
-    codes = np.frombuffer(body, np.uint8)
-    keep = codes != ord(" ")
-    keep[1:] |= codes[:-1] > ord(" ")
-    return codes[keep].data
-
-
-def _table(body: memoryview, layout: Layout) -> Contents:
-    # One column more than expected shows up a row that is too long.
-    keys = [f"c{n}" for n in range(len(layout.kinds) + 1)]
-    source = b"".join([layout.separator.join(keys).encode(), b"\n", body])
-
-    def load(number: type[pl.DataType], quote: str | None = '"') -> pl.DataFrame:
-        types = [number if kind == "number" else pl.String for kind in (*layout.kinds, "text")]
-        return pl.read_csv(
-            source,
-            separator=layout.separator,
-            schema=dict(zip(keys, types, strict=True)),
-            decimal_comma=layout.decimal_comma and layout.separator != ",",
-            quote_char=quote,
-            truncate_ragged_lines=True,
-            encoding="utf8-lossy" if pl.String in types[:-1] else "utf8",
-        )
-
-    first = layout.start + 1
-    contents = Contents(scalars=layout.scalars)
-    try:
-        frame = load(pl.Float64)
-        nulls = frame.null_count().row(0)
-        clean = nulls[-1] == frame.height and set(nulls) <= {0, frame.height}
-    except pl.exceptions.PolarsError:
-        clean = False
-    if clean:
-        contents.lines = range(first, first + frame.height)
-    else:
-        # A quote that is never closed would hide the line that it is on.
-        cells = load(pl.String, None if source.count(b'"') % 2 else '"')
-        frame = _tidied(cells, layout, source, contents)
-    for series, name, kind in zip(frame, layout.names, layout.kinds, strict=False):
+def _table(file: BinaryIO, layout: Layout) -> Contents:
+    frames, skipped, doubtful, line = [], [], [], layout.start + 1
+    for block in _blocks(file, layout):
+        frame = _plain(block, layout)
+        if frame is None:
+            # A quote that is never closed would hide the line that it is on.
+            cells = _load(block, layout, pl.String, quoted=block.count(b'"') % 2 == 0)
+            frame, dropped = _tidied(cells, layout, line)
+            skipped += (dropped + line).tolist()
+            doubtful += [line + n for n in _emptied(block, dropped, layout)]
+            line += len(dropped)
+        frames.append(frame)
+        line += frame.height
+    lines = range(layout.start + 1, line)
+    kept = np.delete(np.asarray(lines), np.array(skipped) - lines.start) if skipped else lines
+    contents = Contents(scalars=layout.scalars, lines=kept)
+    contents.empty_line = next((each for each in doubtful if len(kept) and each < kept[-1]), None)
+    for series, name, kind in zip(pl.concat(frames), layout.names, layout.kinds, strict=False):
         if kind == "stamp":
             contents.columns.append(Column(name, _seconds(series), seconds=True))
         else:
@@ -163,37 +96,74 @@ def _table(body: memoryview, layout: Layout) -> Contents:
     return contents
 
 
-def _tidied(frame: pl.DataFrame, layout: Layout, source: bytes, contents: Contents) -> pl.DataFrame:
-    """The slow way: drop blank rows and comments, and name the line of a cell that is no number."""
-    *keys, extra = frame.columns
-    frame = frame.select(pl.all().str.strip_chars().str.strip_chars('"').fill_null(""))
-    blank = frame.select(pl.all_horizontal(pl.all() == "")).to_series().to_numpy()
-    comment = frame[keys[0]].str.contains(r"^#( |$)").to_numpy()
-    kept = np.flatnonzero(~blank & ~comment)
-    contents.lines = kept + layout.start + 1
-    # A row of empty cells is how pandas and Excel write a sample that is missing in every channel.
-    if kept.size and (inside := np.flatnonzero(blank[: kept[-1]])).size:
-        lines = source.split(b"\n")
-        mark = layout.separator.strip(" ").encode() or b"\n"
-        doubtful = (n for n in inside if len(keys) == 1 or mark in lines[n + 1])
-        contents.empty_line = next((int(n) + layout.start + 1 for n in doubtful), None)
-    frame = frame[kept]
-    if (long := frame[extra] != "").any():
+def _blocks(file: BinaryIO, layout: Layout) -> Iterator[bytes]:
+    """Whole lines, under a header with one column more than expected, to show up a long row."""
+    header = layout.separator.join(map(str, range(len(layout.kinds) + 1))).encode() + b"\n"
+    while lines := file.read(_BLOCK_BYTES):
+        block = b"".join([header, lines, b"" if lines.endswith(b"\n") else file.readline()])
+        if layout.separator == " ":  # Drop the spaces that pad columns, but for one between two.
+            codes = np.frombuffer(block, np.uint8)
+            keep = codes != ord(" ")
+            keep[1:] |= codes[:-1] > ord(" ")
+            block = codes[keep].tobytes()
+        yield block
+
+
+def _load(block: bytes, layout: Layout, number: type[pl.DataType], quoted: bool) -> pl.DataFrame:
+    kinds = enumerate([*layout.kinds, "text"])
+    return pl.read_csv(
+        block,
+        separator=layout.separator,
+        schema={str(n): number if kind == "number" else pl.String for n, kind in kinds},
+        decimal_comma=layout.decimal_comma and layout.separator != ",",
+        quote_char='"' if quoted else None,
+        truncate_ragged_lines=True,
+        encoding="utf8-lossy",
+    )
+
+
+def _plain(block: bytes, layout: Layout) -> pl.DataFrame | None:
+    """The quick way, if every row is complete and every number is written plainly."""
+    try:
+        frame = _load(block, layout, pl.Float64, quoted=b'"' in block)
+    except pl.exceptions.PolarsError:
+        return None
+    nulls = [series.null_count() for series in frame]
+    # A column may be empty throughout, as one after a trailing separator is.
+    return frame if nulls[-1] == frame.height and set(nulls) == {0, frame.height} else None
+
+
+def _tidied(cells: pl.DataFrame, layout: Layout, line: int) -> tuple[pl.DataFrame, np.ndarray]:
+    """The slow way: drop blank rows and comments, giving their indices, and refuse a wrong cell."""
+    *keys, extra = cells.columns
+    cells = cells.select(pl.all().str.strip_chars().str.strip_chars('"').fill_null(""))
+    blank = cells.select(pl.all_horizontal(pl.all() == "")).to_series()
+    comment = cells[keys[0]].str.contains("^#( |$)") & ~cells[keys[-1]].str.contains(r"^-?\d*\.\d")
+    kept = ~(blank | comment)
+    if (long := kept & (cells[extra] != "")).any():
         raise Unreadable(
-            f"has more cells at {contents.place(long.arg_true()[0])} than the {len(keys)} in other "
+            f"has more cells at line {line + long.arg_true()[0]} than the {len(keys)} in other "
             "rows. Correct or delete that line."
         )
+    marks = {"−": "-", "D": "e", **({",": ".", ".": "!"} if layout.decimal_comma else {})}
     for key in (key for key, kind in zip(keys, layout.kinds, strict=True) if kind == "number"):
-        marks = {"−": "-", "D": "e", **({",": ".", ".": "!"} if layout.decimal_comma else {})}
-        numbers = frame[key].str.replace_many(marks).cast(pl.Float64, strict=False)
-        if (wrong := numbers.is_null() & ~frame[key].str.contains(layouts.MISSING)).any():
+        numbers = cells[key].str.replace_many(marks).cast(pl.Float64, strict=False)
+        if (wrong := kept & numbers.is_null() & ~cells[key].str.contains(layouts.MISSING)).any():
             index = wrong.arg_true()[0]
             raise Unreadable(
-                f"has {frame[key][index][:40]!r} at {contents.place(index)}, where a plain number "
+                f"has {cells[key][index][:40]!r} at line {line + index}, where a plain number "
                 "should be. Correct or delete that line."
             )
-        frame = frame.with_columns(numbers)
-    return frame
+        cells = cells.with_columns(numbers)
+    return cells.filter(kept), np.flatnonzero(~kept.to_numpy())
+
+
+def _emptied(block: bytes, dropped: np.ndarray, layout: Layout) -> list[int]:
+    """The rows that look as pandas and Excel write a sample that is missing in every channel."""
+    rows = block.split(b"\n")[1:] if dropped.size else []
+    mark = layout.separator.strip(" ").encode() or b"\n"
+    alone = len(layout.kinds) == 1
+    return [n for n in dropped.tolist() if b"#" not in rows[n] and (alone or mark in rows[n])]
 
 
 def _seconds(stamps: pl.Series) -> np.ndarray:

@@ -104,7 +104,7 @@ def test_every_format_gives_the_samples_and_rate_written(files, name):
     assert recording.signal.dtype == np.float32
     assert np.array_equal(recording.signal, SIGNAL)
     assert recording.sample_rate_hz == RATE
-    with pytest.raises(UserError, match="holds 2 signals. Set channel="):
+    with pytest.raises(UserError, match=r"holds 2 signals. Set channel="):
         read(files / name)
     with pytest.raises(UserError, match=r"sampled at 25600 Hz .* given as 25000 Hz"):
         read(files / name, channel="all", sample_rate_hz=25_000)
@@ -183,7 +183,7 @@ def test_channels_are_found_by_name_part_or_number(saved):
         assert (recording.channels, recording.rpm) == (("X097_FE_time",), 1796)
         assert np.array_equal(recording.signal, SIGNAL[1:])
     for channel in ("time", "BA", 0, 3, [], ["DE", 1]):
-        with pytest.raises(UserError, match="channel=.*X097_DE_time, X097_FE_time"):
+        with pytest.raises(UserError, match=r"channel=.*X097_DE_time, X097_FE_time"):
             read(path, channel=channel, sample_rate_hz=RATE)
 
 
@@ -206,7 +206,7 @@ def test_a_model_finds_the_channels_it_was_trained_on(saved, names, trained_on, 
     if expected:
         assert list(read(path, trained_on=trained_on, sample_rate_hz=RATE).channels) == expected
     else:
-        with pytest.raises(UserError, match="used in training.*Set channel="):
+        with pytest.raises(UserError, match=r"used in training.*Set channel="):
             read(path, trained_on=trained_on, sample_rate_hz=RATE)
     assert read(path, channel=1, trained_on=trained_on, sample_rate_hz=RATE).channels == (names[0],)
 
@@ -259,7 +259,7 @@ def test_a_long_wav_takes_a_small_multiple_of_its_size(tmp_path):
 
 
 def test_only_the_library_of_the_format_read_is_imported(files):
-    code = "import sys; from faultdx.data.sources import *; find_sources(sys.argv[1])[0].read(channel=1)"
+    code = "import sys, faultdx.data.sources as s; s.find_sources(sys.argv[1])[0].read(channel=1)"
     command = [sys.executable, "-c", f"{code}; print(*sys.modules)", files / "a.wav"]
     loaded = set(subprocess.check_output(command, text=True).split())
     assert loaded & {"soundfile", "polars", "scipy", "h5py", "nptdms", "torch"} == {"soundfile"}

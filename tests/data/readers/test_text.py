@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from faultdx import UserError
 from faultdx.data.readers import read, survey
+from faultdx.data.readers import text as text_reader
 
 RATE = 25_600
 SIGNAL = np.random.default_rng(0).standard_normal((2, 600)).round(5)
@@ -155,6 +156,17 @@ REFUSED = {
 def test_a_faulty_table_is_refused_with_its_cause(write, cause):
     with pytest.raises(UserError, match=f"内圈.*{cause}"):
         read(write(REFUSED[cause]), channel="all", sample_rate_hz=RATE)
+
+
+@pytest.mark.parametrize("rows_a_block", [49, 50, 51])
+def test_a_blank_row_at_the_edge_of_a_block_is_seen(write, monkeypatch, rows_a_block):
+    rows = changed(ONE, 50, "")
+    monkeypatch.setattr(text_reader, "_BLOCK_BYTES", len("\n".join(rows[:rows_a_block])) + 1)
+    assert np.allclose(read(write([*ONE, ""] + [""] * 999), sample_rate_hz=RATE).signal, SIGNAL[0])
+    with pytest.raises(UserError, match="empty row at line 51"):
+        read(write(rows), sample_rate_hz=RATE)
+    with pytest.raises(UserError, match="line 502 of channel 2"):
+        read(write(changed(changed(PLAIN, 500, "1,"), 50, ["", PLAIN[50]])), channel=2)
 
 
 def test_a_gap_in_another_channel_does_no_harm(write):
