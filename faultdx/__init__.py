@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from faultdx.verbs.analyze import analyze as analyze
     from faultdx.verbs.inspect import inspect as inspect
     from faultdx.verbs.inspect import inspect_data as inspect_data
+    from faultdx.verbs.sweep import sweep as sweep
     from faultdx.verbs.train import train as train
     from faultdx.verbs.load import load as load
     from faultdx.verbs.predict import predict as predict
@@ -36,6 +37,7 @@ _EXPORTS = {
     "UserError": "errors",
     "from_arrays": "data.datasets.arrays",
     "train": "verbs.train",
+    "sweep": "verbs.sweep",
     "analyze": "verbs.analyze",
     "inspect": "verbs.inspect",
     "inspect_data": "verbs.inspect",

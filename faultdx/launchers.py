@@ -45,12 +45,16 @@ class Launcher:
     workers = 1
 
     def map(
-        self, function: Callable[[Job], Value], jobs: Iterable[Job]
+        self,
+        function: Callable[[Job], Value],
+        jobs: Iterable[Job],
+        meanwhile: Callable[[], None] = lambda: None,
     ) -> Iterator[tuple[Job, Value | Failure]]:
         """Yield each job with its value, as it finishes.
 
         A job is taken from `jobs` only when a worker is free and earlier values have been
         yielded, so a generator can choose it by them. One whose worker dies is run once more.
+        `meanwhile` is called before each wait, for chores that should keep no worker idle.
         """
         waiting = iter(jobs)
         running: dict[Any, tuple[Job, bool]] = {}
@@ -59,6 +63,7 @@ class Launcher:
                 running[self._submit(partial(_attempt, function, job))] = job, False
             if not running:
                 return
+            meanwhile()
             ticket, outcome = self._collect(list(running))
             job, retried = running.pop(ticket)
             if outcome != _LOST:

@@ -2,11 +2,13 @@
 
 import copy
 import math
+import warnings
 from collections.abc import Container
 from typing import Any
 
 from optuna import Study
 from optuna.distributions import BaseDistribution
+from optuna.importance import PedAnovaImportanceEvaluator, get_param_importances
 from optuna.samplers import BaseSampler
 from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
@@ -25,6 +27,13 @@ def rank(trial: FrozenTrial, sign: int) -> tuple[float, float, float]:
     if trial.state == TrialState.PRUNED:
         return 1, -(trial.last_step or 0), value
     return 2, 0, 0
+
+
+def importances(study: Study) -> dict[str, float]:
+    """Shares of 1: how unlike the rest the best quarter of the trials is in each parameter."""
+    with warnings.catch_warnings(action="ignore"):  # Of too few trials, which the plot states.
+        evaluator = PedAnovaImportanceEvaluator(target_quantile=0.25)
+        return get_param_importances(_View(study), evaluator=evaluator)
 
 
 class Ranked(BaseSampler):

@@ -1,0 +1,185 @@
+"""The search itself: ask the sampler, hand trials to workers, and record what comes back."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, fields, replace
+from pathlib import Path
+from typing import Any
+
+import optuna
+from optuna.trial import FrozenTrial, TrialState
+
+from faultdx import experiment
+from faultdx.components import Count, build, call, checked
+from faultdx.config import Config, flatten, key_of, settings_of, with_values
+from faultdx.data import cache
+from faultdx.data.recording import Dataset, Recording
+from faultdx.errors import UserError
+from faultdx.launchers import Failure, open_launcher
+from faultdx.search.optimizers import Plan
+from faultdx.search.space import Space
+from faultdx.search.store import open_study
+from faultdx.search.trials import Job, Objective, Outcome, Pruning, Trial, hold, merit, run_trial
+
+SWEEP_KEYS = ("optimizer", "launcher", "trials", "workers", "storage", "objective", "pruning")
+# These may differ between the commands that make up one sweep. The fingerprint covers data.root.
+_FREE = ("launcher", "trials", "workers", "storage", "output", "overwrite", "device", "test")
+_PATIENCE = 30  # A sweep stops if this many trials fail before any succeeds.
+
+log = logging.getLogger(__name__)
+
+
+def tune(config: Config, dataset: Dataset | None = None) -> dict[str, Any]:
+    """The winning values, by dotted key, for a config composed as `sweep`. Writes no files."""
+    with open_search(config, dataset or experiment.load_dataset(config)) as search:
+        return search.run().settings
+
+
+@contextmanager
+def open_search(config: Config, dataset: Dataset, folder: Path | None = None) -> Iterator["Search"]:
+    """A new search, or the one in `folder` as it was left."""
+    search = Search(config, dataset)
+    settings = settings_of(config) | {"space": search.space.description}
+    identity = {
+        key: value
+        for key, value in flatten(settings)
+        if key.partition(".")[0] not in _FREE and key != "data.root"
+    }
+    identity["the data's fingerprint"] = dataset.fingerprint
+    overwrite = checked(config["overwrite"], bool, "overwrite")
+    with open_study(folder, config["storage"], identity, overwrite) as study:
+        search.attach(study)
+        yield search
+
+
+def for_training(config: Config) -> Config:
+    """A config without the sweep's own settings, among which there may be a password."""
+    dropped = (*SWEEP_KEYS, "space", "output", "overwrite")
+    overrides = [each for each in config["overrides"] if key_of(each).split(".")[0] not in dropped]
+    choices = {group: name for group, name in config["choices"].items() if group not in SWEEP_KEYS}
+    rest = {key: value for key, value in config.items() if key not in SWEEP_KEYS}
+    return rest | {"overrides": overrides, "choices": choices}
+
+
+class Search:
+    """A study's trials, and the means to add more."""
+
+    def __init__(self, config: Config, dataset: Dataset) -> None:
+        self.config, self.dataset, self.space = config, dataset, Space(config)
+        self.total: int = checked(config["trials"], Count, "trials")
+        self.objective: Objective = checked(config["objective"], Objective, "objective")
+        self.pruning: Pruning = call(Pruning, config["pruning"], "pruning")
+        self._sampler(Plan(self.total))  # Bad settings are refused before anything is stored.
+        self.trials: list[Trial] = []
+        """Those that have ended, in the order that they did."""
+        self._running: dict[int, optuna.Trial] = {}
+
+    def attach(self, study: optuna.Study) -> None:
+        self.study, stored = study, study.get_trials(deepcopy=False)
+        if "first_trials" not in study.user_attrs:
+            study.set_user_attr("first_trials", self.total)
+        seed, first = experiment.seed_of(self.config), study.user_attrs["first_trials"]
+        self.total = max(self.total, len(stored))
+        study.sampler = self._sampler(Plan(self.total, seed, len(stored), first))
+        ended = [each for each in stored if each.state.is_finished()]
+        self.trials = sorted(map(self._record, ended), key=lambda each: each.ended_s)
+        self._orphans = [each for each in stored if not each.state.is_finished()]
+        self._unasked = self.total - len(stored)
+
+    @property
+    def best(self) -> Trial | None:
+        finished = (each for each in self.trials if each.state == "COMPLETE")
+        return min(finished, key=merit, default=None)
+
+    def run(self, meanwhile: Callable[[], None] = lambda: None) -> Trial:
+        """Run the remaining trials and give the best. `meanwhile` is called while workers train."""
+        hold(self.dataset)
+        try:
+            if len(self.trials) < self.total:
+                with open_launcher(self.config, self.config["config_dir"]) as launcher:
+                    for job, outcome in launcher.map(run_trial, self._jobs(), meanwhile):
+                        self._collect(job.number, outcome)
+        finally:
+            hold(None)
+        if self.best is None:
+            reasons = [each.error for each in self.trials]
+            commonest = max(reasons, key=reasons.count)
+            raise UserError(
+                f"All {len(reasons)} trials failed, {reasons.count(commonest)} with: {commonest}"
+            )
+        return self.best
+
+    def _sampler(self, plan: Plan) -> optuna.samplers.BaseSampler:
+        return build(self.config["optimizer"], "optimizer", plan=plan)
+
+    def _jobs(self) -> Iterator[Job]:
+        base = for_training(self.config)
+        given = _portable(self.dataset) if "_target_" not in base["data"] else None
+        while (self._orphans or self._unasked) and (len(self.trials) < _PATIENCE or self.best):
+            trial = self._ask()
+            settings = self.space.values(trial.params)
+            under_way = any(each.params == trial.params for each in self._running.values())
+            self._running[trial.number] = trial
+            if twin := next((each for each in self.trials if each.settings == settings), None):
+                self._share(twin)
+            elif not under_way:
+                config, rivals = with_values(base, settings), self.pruning.rivals(self.trials)
+                fingerprint = self.dataset.fingerprint
+                yield Job(
+                    trial.number, config, fingerprint, self.objective, self.pruning, rivals, given
+                )
+
+    def _ask(self) -> optuna.Trial:
+        if not self._orphans:
+            self._unasked -= 1
+            return self.study.ask(self.space.distributions)
+        # An orphan keeps its number, its place in the swarm, and the values that were stored.
+        trial = optuna.Trial(self.study, self._orphans.pop(0)._trial_id)
+        for key, distribution in self.space.distributions.items():
+            trial._suggest(key, distribution)
+        return trial
+
+    def _collect(self, number: int, outcome: Outcome | Failure) -> None:
+        if isinstance(outcome, Failure):
+            if outcome.traceback and all(each.error != outcome.message for each in self.trials):
+                log.warning("Trial %d failed:\n%s", number, outcome.traceback.rstrip())
+            outcome = Outcome(state="FAIL", error=outcome.message)
+        self._share(self._tell(number, outcome))
+
+    def _share(self, original: Trial) -> None:
+        """End the trials that repeat one that has ended. With one seed, they would score alike."""
+        shared = {each.name: getattr(original, each.name) for each in fields(Outcome)}
+        outcome = Outcome(**shared | {"same_as": original.number, "fit_s": 0.0, "history": []})
+        for number, trial in list(self._running.items()):
+            if self.space.values(trial.params) == original.settings:
+                self._tell(number, outcome)
+
+    def _tell(self, number: int, outcome: Outcome) -> Trial:
+        trial, state = self._running.pop(number), TrialState[outcome.state]
+        trial.set_user_attr("outcome", asdict(outcome) | {"ended_s": time.time()})
+        if state == TrialState.PRUNED:
+            done, value = outcome.curve[-1]
+            trial.report(value, step=round(100 * done))
+        final = outcome.value if state == TrialState.COMPLETE else None
+        self.trials.append(self._record(self.study.tell(trial, final, state)))
+        return self.trials[-1]
+
+    def _record(self, trial: FrozenTrial) -> Trial:
+        return Trial(
+            number=trial.number,
+            settings=self.space.values(trial.params),
+            estimate=trial.user_attrs.get("estimate"),
+            **trial.user_attrs["outcome"],
+        )
+
+
+def _portable(dataset: Dataset) -> Dataset:
+    """With its samples in the cache, so that a job carries only their paths."""
+
+    def stored(recording: Recording) -> Recording:
+        values = cache.fetch(recording.digest, lambda: ([recording.signal], {}))
+        return replace(recording, values=values)
+
+    return replace(dataset, recordings=tuple(map(stored, dataset.recordings)))

@@ -1,0 +1,165 @@
+"""One trial: what a worker does, when it gives up, and what is kept of it."""
+
+import logging
+import time
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from faultdx import experiment
+from faultdx.components import Count, Share
+from faultdx.config import Config
+from faultdx.data.folds import Fold
+from faultdx.data.recording import Dataset
+from faultdx.errors import UserError
+from faultdx.learners.monitor import Progress
+
+Objective = Literal["error", "loss"]
+State = Literal["COMPLETE", "PRUNED", "FAIL"]
+Curve = list[tuple[float, float]]
+"""At each check: the share of the training that is done, and the objective of the kept state."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    """How a training ended. All scores are on validation data."""
+
+    state: State
+    value: float | None = None
+    """The objective; lower is better. For a pruned trial, as far as it got."""
+    validation: dict[str, float] = field(default_factory=dict)
+    curve: Curve = field(default_factory=list)
+    history: list[dict[str, float]] = field(default_factory=list)
+    fit_s: float = 0.0
+    error: str | None = None
+    same_as: int | None = None
+    """The earlier trial with the same settings, whose outcome this is."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trial(Outcome):
+    number: int
+    settings: dict[str, Any]
+    ended_s: float
+    """As `time.time()` gives it."""
+    estimate: float | None = None
+    """The minimum that the Gaussian process expected when it proposed this trial."""
+
+    @property
+    def row(self) -> dict[str, Any]:
+        """As in `trials.csv`."""
+        head = {"number": self.number, "state": self.state, "value": self.value}
+        scores = {f"validation_{key}": self.validation.get(key) for key in ("loss", "accuracy")}
+        done = round(self.curve[-1][0], 3) if self.curve else 0.0
+        cost = {"done": done, "fit_s": round(self.fit_s, 3), "same_as": self.same_as}
+        estimate = {} if self.estimate is None else {"estimate": self.estimate}
+        return head | self.settings | scores | cost | {"error": self.error} | estimate
+
+
+@dataclass(frozen=True)
+class Pruning:
+    """The `pruning` settings."""
+
+    enabled: bool = True
+    leaders: Count = 3
+    after: Share = 0.1
+
+    def rivals(self, trials: Sequence[Trial]) -> list[Curve]:
+        """The curves that a new trial must keep up with: none until enough have finished."""
+        finished = [each for each in trials if each.state == "COMPLETE" and each.same_as is None]
+        if not self.enabled or len(finished) < self.leaders:
+            return []
+        return [each.curve for each in sorted(finished, key=merit)[: self.leaders]]
+
+    def hopeless(self, done: float, value: float, rivals: Sequence[Curve]) -> bool:
+        """Whether every rival was doing better at its last check up to this point."""
+        if not rivals or not self.after <= round(done, 6) < 1:
+            return False
+        checks = [bisect_left(curve, done + 1e-6, key=lambda at: at[0]) for curve in rivals]
+        return all(n and curve[n - 1][1] < value for n, curve in zip(checks, rivals, strict=True))
+
+
+def merit(trial: Trial) -> tuple[float | None, int]:
+    """A sort key for finished trials, best first."""
+    return trial.value, trial.number
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that a worker needs. It has no use for the study, or for MLflow."""
+
+    number: int
+    config: Config
+    fingerprint: str
+    objective: Objective
+    pruning: Pruning
+    rivals: list[Curve]
+    dataset: Dataset | None = None
+    """Only for data that was handed over in memory, which the config can't load."""
+
+
+class _Pruned(Exception):
+    pass
+
+
+def run_trial(job: Job) -> Outcome:
+    """Train one candidate, on training and validation data only."""
+    curve: Curve = []
+    history: list[dict[str, float]] = []
+    kept: dict[str, float] = {}
+
+    def report(progress: Progress) -> None:
+        history.append({"step": progress.step, **progress.metrics})
+        if progress.best:
+            kept.update(
+                {key: progress.metrics[f"validation_{key}"] for key in ("loss", "accuracy")}
+            )
+        error = 1 - kept["accuracy"] + kept["loss"] / 1000
+        curve.append((progress.done, error if job.objective == "error" else kept["loss"]))
+        if job.pruning.hopeless(*curve[-1], job.rivals):
+            raise _Pruned
+
+    state: State = "COMPLETE"
+    # The command has warned about the data once, and a candidate's own troubles are not news.
+    logger = logging.getLogger("faultdx")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        dataset, fold = _data(job)
+        started = time.perf_counter()
+        experiment.fit(job.config, dataset, fold, report)
+    except _Pruned:
+        state = "PRUNED"
+    finally:
+        logger.setLevel(level)
+    fit_s = time.perf_counter() - started
+    return Outcome(
+        state=state, value=curve[-1][1], validation=kept, curve=curve, history=history, fit_s=fit_s
+    )
+
+
+_datasets: dict[str, Dataset] = {}
+_folds: dict[str, Fold] = {}
+
+
+def hold(dataset: Dataset | None) -> None:
+    """Keep a dataset for this process's trials, in place of the last."""
+    _datasets.clear()
+    _folds.clear()
+    if dataset:
+        _datasets[dataset.fingerprint] = dataset
+
+
+def _data(job: Job) -> tuple[Dataset, Fold]:
+    """Loaded and split once a process."""
+    if job.fingerprint not in _datasets:
+        hold(job.dataset or experiment.load_dataset(job.config))
+    if job.fingerprint not in _datasets:
+        raise UserError("A worker read other data than the sweep began with. Check its copy.")
+    dataset = _datasets[job.fingerprint]
+    key = repr([job.config[name] for name in ("split", "fold", "seed", "window")])
+    if key not in _folds:
+        _folds.clear()
+        _folds[key] = experiment.pick_fold(job.config, dataset)
+    return dataset, _folds[key]
