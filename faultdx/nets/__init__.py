@@ -3,6 +3,7 @@
 from faultdx.nets.capsules import ConvCapsules, GruCapsules
 from faultdx.nets.classical import Forest, PcaSvm
 from faultdx.nets.convnet import ConvNet
+from faultdx.nets.experts import SpectralExperts
 from faultdx.nets.perceptron import Perceptron
 from faultdx.nets.recurrent import Gru
 from faultdx.nets.resnet import ResNet
@@ -17,4 +18,5 @@ __all__ = [
     "PcaSvm",
     "Perceptron",
     "ResNet",
+    "SpectralExperts",
 ]

@@ -25,7 +25,7 @@ def _at_level(x: Tensor, level: Tensor) -> Tensor:
     return x * (level / rms(x).clamp_min(TINY))
 
 
-def _smooth_gains(x: Tensor, spread_db: float, knots: int) -> Tensor:
+def _smooth_gains(x: Tensor, spread_db: float | Tensor, knots: int) -> Tensor:
     """A random curve over each channel's one-sided spectrum, (batch, channels, bins)."""
     levels = x.new_empty(*x.shape[:2], knots).normal_() * (spread_db * NEPERS_PER_DB)
     return interpolate(levels, x.shape[-1] // 2 + 1, mode="linear", align_corners=True).exp()
@@ -34,12 +34,12 @@ def _smooth_gains(x: Tensor, spread_db: float, knots: int) -> Tensor:
 def add_noise(x: Tensor, snr_db: Tensor, colored: float) -> Tensor:
     """`x` plus Gaussian noise at `snr_db`, (batch, 1, 1), white but for a `colored` share.
 
-    Coloured noise is uneven, slopes down by up to 4 dB an octave, and may stop short of the top of
+    Coloured noise is uneven, may slope down by up to 4 dB an octave, and may stop short of the top of
     the band, as noise does that went through the same filters as the signal.
     """
     frequency = torch.linspace(0, 1, x.shape[-1] // 2 + 1, device=x.device)
-    slope = (-0.7 * _uniform(x).square() * (frequency + 0.003).log()).exp()
-    gains = _smooth_gains(x, 6.0, 6) * slope * (frequency < _uniform(x, 0.6, 1.3))
+    slope = (-0.7 * _uniform(x, -1, 1).relu() * (frequency + 0.003).log()).exp()
+    gains = _smooth_gains(x, _uniform(x, 0, 8), 6) * slope * (frequency < _uniform(x, 0.6, 1.3))
     gains = gains.where(_uniform(x) < colored, 1.0) * (frequency > 0)
     spectrum = torch.view_as_complex(x.new_empty(*gains.shape, 2).normal_()) * gains
     level = rms(centered(x)) * (-snr_db * NEPERS_PER_DB).exp()
