@@ -20,14 +20,15 @@ if TYPE_CHECKING:
     from faultdx.errors import UserError as UserError
     from faultdx.result import Result as Result
     from faultdx.verbs.analyze import analyze as analyze
+    from faultdx.verbs.compare import compare as compare
+    from faultdx.verbs.evaluate import evaluate as evaluate
+    from faultdx.verbs.export import export as export
     from faultdx.verbs.inspect import inspect as inspect
     from faultdx.verbs.inspect import inspect_data as inspect_data
-    from faultdx.verbs.sweep import sweep as sweep
-    from faultdx.verbs.train import train as train
     from faultdx.verbs.load import load as load
     from faultdx.verbs.predict import predict as predict
-    from faultdx.verbs.export import export as export
-    from faultdx.verbs.evaluate import evaluate as evaluate
+    from faultdx.verbs.sweep import sweep as sweep
+    from faultdx.verbs.train import train as train
     from faultdx.verbs.ui import ui as ui
 
 # Resolved on first use, so that `import faultdx` and `faultdx --help` load no torch.
@@ -39,6 +40,7 @@ _EXPORTS = {
     "train": "verbs.train",
     "sweep": "verbs.sweep",
     "analyze": "verbs.analyze",
+    "compare": "verbs.compare",
     "inspect": "verbs.inspect",
     "inspect_data": "verbs.inspect",
     "Result": "result",

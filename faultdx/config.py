@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +14,13 @@ from hydra.errors import HydraException
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from faultdx import conf
 from faultdx.components import use_config_dir
 from faultdx.errors import UserError, suggest
 from faultdx.storage import StrPath
 
 Config = dict[str, Any]
 
-BUILT_IN = Path(conf.__file__).parent
+BUILT_IN = Path(str(files("faultdx.conf")))
 CHAINS = ("augment", "preprocessing")
 """Groups that take a list of steps."""
 
@@ -227,7 +227,8 @@ def _atom(text: str) -> str:
 
 
 def _quote(text: str) -> str:
-    return QuotedString(text.replace("${", r"\${"), Quote.single).with_quotes()
+    literal = re.sub(r"(\\*)\$\{", r"\1\1\\${", text)  # Or it would be an interpolation.
+    return QuotedString(literal, Quote.single).with_quotes()
 
 
 def _text(value: str) -> str | None:

@@ -47,10 +47,10 @@ class Fitted:
     fit_s: float
 
 
-def load_dataset(config: Config) -> Dataset:
+def load_dataset(config: Config, **context: Any) -> Dataset:
     """The configured data. A user's own loader may return just the recordings."""
     use_config_dir(config["config_dir"])
-    loaded = build(config["data"], "data")
+    loaded = build(config["data"], "data", **context)
     return loaded if isinstance(loaded, Dataset) else assemble(config["choices"]["data"], loaded)
 
 
@@ -95,6 +95,11 @@ def fit(config: Config, dataset: Dataset, fold: Fold, report: Report | None = No
     """Train on a fold's training part, choosing by its validation part."""
     use_config_dir(config["config_dir"])
     seed, windowing, classes = seed_of(config), _windowing(config), dataset.classes
+    if len(classes) < 2:
+        raise UserError(
+            f"A classifier needs two classes or more, but got only {classes[0]}. "
+            "Add recordings of another, or name more in data.classes."
+        )
     learning = fold.train + fold.validation
     length = windowing.samples(dataset.sample_rate_hz, min(span.samples for span in learning))
     # Only lengths are read here, so that a short test recording is refused before the wait.

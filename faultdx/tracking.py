@@ -118,6 +118,10 @@ class Tracker:
         self._connect()[0].set_terminated(run_id, status)
         return run_id
 
+    @_harmless
+    def experiment_id(self) -> str:
+        return self._connect()[1]
+
     def log_result(
         self,
         result: Result,
@@ -183,15 +187,13 @@ def download_model(run_id: str, folder: Path) -> Path:
         ) from error
 
 
-def ui_process(port: int) -> "subprocess.Popen[bytes]":
-    """Start MLflow's UI on the store, on loopback, with two processes instead of sixteen."""
+def ui_process(host: str, port: int) -> "subprocess.Popen[bytes]":
+    """Start MLflow's UI on the store, with two processes instead of sixteen."""
     command = [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", tracking_uri()]
-    command += ["--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
+    command += ["--host", host, "--port", str(port), "--workers", "1"]
     command += ["--uvicorn-opts", "--log-level warning"]
     quiet = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_LOGGING_LEVEL": "ERROR"}
-    return subprocess.Popen(
-        command, env=os.environ | quiet, cwd=home(), start_new_session=os.name == "posix"
-    )
+    return subprocess.Popen(command, env=os.environ | quiet, cwd=home())
 
 
 def _client(create: bool = False) -> Any:

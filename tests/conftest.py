@@ -31,3 +31,25 @@ def real_data(monkeypatch):
     folder = Path(REAL_DATA).absolute()
     monkeypatch.setenv("FAULTDX_DATA", str(folder))
     return folder
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run a command in this process, and give its exit status, stdout and stderr."""
+    from faultdx.cli.main import main
+
+    def run(*words):
+        capsys.readouterr()
+        return main([str(word) for word in words]), *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def trained(scratch_home, tmp_path_factory):
+    """A finished run on files of three tones. Tests must leave its folder as it is."""
+    import faultdx
+    from tests.helpers import QUICK, write_tones
+
+    folder = tmp_path_factory.mktemp("trained")
+    return faultdx.train(*QUICK, *write_tones(folder / "data"), output=folder / "run")

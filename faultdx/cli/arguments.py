@@ -47,6 +47,12 @@ class Arguments:
     json: bool = False
     csv: bool = False
 
+    def model(self) -> str:
+        """The one model that was named."""
+        if len(self.paths) != 1:
+            raise UserError(f"Name one model: faultdx {self.verb} MODEL [key=value ...]")
+        return self.paths[0]
+
     def settings(self) -> dict[str, Any]:
         """The verb's composed settings, ready to pass as keywords."""
         from faultdx.config import compose, settings_of

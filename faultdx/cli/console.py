@@ -48,7 +48,7 @@ def command(*words: str) -> str:
 
 
 @contextmanager
-def progress_bar(title: str) -> Iterator[Callable[[float, str], None]]:
+def progress_bar(title: str) -> Iterator[Callable[[float | None, str], None]]:
     """Yield `update(share_done, remark)`. The bar shows on a terminal only, and leaves no trace."""
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
@@ -63,4 +63,6 @@ def progress_bar(title: str) -> Iterator[Callable[[float, str], None]]:
         *columns, console=err, transient=True, disable=hidden, refresh_per_second=4
     ) as bar:
         task = bar.add_task(title, total=None, remark="")
-        yield lambda done, remark: bar.update(task, total=1.0, completed=done, remark=remark)
+        yield lambda done, remark: bar.update(
+            task, total=None if done is None else 1.0, completed=done, remark=remark
+        )

@@ -54,7 +54,7 @@ def assemble(
 
 
 def select_classes(known: Iterable[str], wanted: Iterable[object] | None) -> tuple[str, ...]:
-    """The `wanted` classes in the order given, or all the `known`: two at least.
+    """The `wanted` classes in the order given, or all the `known`.
 
     A loader calls it before reading, so that only the files of these classes are needed.
     """
@@ -63,11 +63,8 @@ def select_classes(known: Iterable[str], wanted: Iterable[object] | None) -> tup
     for name in classes:
         if name not in known:
             raise UserError(f"data.classes names {name}, which is no class. {suggest(name, known)}")
-    if len(classes) < 2:
-        fix = "Add recordings of another." if len(known) < 2 else "Name more in data.classes."
-        raise UserError(
-            f"A classifier needs two classes or more, but got {listing(classes) or 'none'}. {fix}"
-        )
+    if not classes:
+        raise UserError(f"data.classes is empty. Choose from: {listing(known)}.")
     return classes
 
 

@@ -1,6 +1,7 @@
 """Tell input that is unlike the training data, about which a classifier's confidence says nothing.
 
-It looks at the signal, not at the network, so it works alike for every model.
+It looks at the signal and not at the network, so it works alike for every model. Gain and offset
+don't matter to it.
 """
 
 from collections.abc import Sequence
@@ -12,9 +13,12 @@ from faultdx.data.folds import Span
 from faultdx.data.recording import Recording
 from faultdx.diagnoser.design import Design
 
+# Saved models hold shapes, so these constants are part of the model format.
 _FRAME, _BANDS, _MOST_FRAMES = 256, 32, 512
-_MOST_REFERENCES = 1000
 _FLOOR = 1e-5
+
+_MOST_REFERENCES = 1000
+_LEAST_LIMIT_DB = 4.0  # Another load or speed moves a shape by less, and another rig by more.
 _FEWEST_LEVELS = 12
 
 
@@ -23,29 +27,46 @@ class Familiarity:
     """The spectral shapes of the training signals, and how far from them is still ordinary."""
 
     references: np.ndarray
-    """(references, channels * bands), in dB."""
+    """(references, channels * bands), in dB about each channel's mean."""
     limit_db: float
     band_share: float
+    """How much of the band is compared. The top of it shows the recorder, not the machine."""
+    fewest_levels: list[int]
+    """For each channel, the fewest distinct values that a live sensor gives."""
 
     @classmethod
     def fit(
         cls, design: Design, train: Sequence[Span], validation: Sequence[Span]
     ) -> "Familiarity":
-        share = 2 * (design.lowpass_hz or 0) / design.sample_rate_hz or 0.8
-        kept = train[:: -(-len(train) // _MOST_REFERENCES)]
-        references = np.stack([_shape(span, share) for span in kept])
-        distances = [_distances(references, _shape(span, share)).min() for span in validation]
-        return cls(references, max(2 * float(np.quantile(distances, 0.95)), 4.0), share)
+        share = 2 * design.lowpass_hz / design.sample_rate_hz if design.lowpass_hz else 0.8
+        train, validation = _thinned(train), _thinned(validation)
+        references = np.stack([_shape(span, share) for span in train])
+        distances_db = [_nearest_db(references, _shape(span, share)) for span in validation]
+        limit_db = max(1.5 * float(np.quantile(distances_db, 0.95)), _LEAST_LIMIT_DB)
+        # A channel that was coarse in training, such as a tachometer's, may be so again.
+        levels = np.min([_levels(span.signal) for span in train], axis=0)
+        return cls(references, limit_db, share, np.minimum(levels // 2, _FEWEST_LEVELS).tolist())
 
     def doubt(self, recording: Recording, span: Span) -> str | None:
         """Why a recording is unfamiliar, or None. `span` is the signal as the model sees it."""
-        distance_db = _distances(self.references, _shape(span, self.band_share)).min()
+        for levels, fewest in zip(_levels(recording.signal), self.fewest_levels, strict=True):
+            if levels < fewest:
+                values = "one value" if levels == 1 else f"{levels} values"
+                return f"it takes only {values}, like a dead sensor or a stopped machine"
+        shape = _shape(span, self.band_share)
+        distance_db = _nearest_db(self.references, shape)
+        if 2 * np.sqrt(np.mean(shape**2)) < distance_db:
+            return "its spectrum is as flat as white noise"
         if distance_db > self.limit_db:
-            return f"its spectrum is {distance_db:.1f} dB from the nearest in training"
+            return (
+                f"its spectrum is {distance_db:.1f} dB from the nearest in training, "
+                f"past the limit of {self.limit_db:.1f}"
+            )
         return None
 
 
 def _shape(span: Span, band_share: float) -> np.ndarray:
+    """The mean spectrum in broad bands: the resonances of a machine and of its sensor's mount."""
     length = min(_FRAME, span.samples)
     count = min(2 * span.samples // length, _MOST_FRAMES)
     starts = np.linspace(0, span.samples - length, count).astype(int)
@@ -59,5 +80,13 @@ def _shape(span: Span, band_share: float) -> np.ndarray:
     return (level_db - level_db.mean(axis=1, keepdims=True)).ravel().astype(np.float32)
 
 
-def _distances(references: np.ndarray, shape: np.ndarray) -> np.ndarray:
-    return np.sqrt(((references - shape) ** 2).mean(axis=1))
+def _nearest_db(references: np.ndarray, shape: np.ndarray) -> float:
+    return float(np.sqrt(((references - shape) ** 2).mean(axis=1)).min())
+
+
+def _levels(signal: np.ndarray) -> list[int]:
+    return [len(np.unique(channel[:: max(len(channel) // 2**14, 1) | 1])) for channel in signal]
+
+
+def _thinned(spans: Sequence[Span]) -> Sequence[Span]:
+    return spans[:: -(-len(spans) // _MOST_REFERENCES)]

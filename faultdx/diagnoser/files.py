@@ -62,9 +62,8 @@ def load(folder: StrPath, config_dir: StrPath | None = None) -> Diagnoser:
         fields = {name: description[name] for name in Design.__dataclass_fields__}
         design = call(Design, fields, DESCRIPTION)
         _refuse_unknown_parts(design, use_config_dir(config_dir))
-        with torch.random.fork_rng(devices=[]):  # Loading must not disturb the caller's seed.
-            diagnoser = Diagnoser(design)
         arrays = safetensors.torch.load((folder / WEIGHTS).read_bytes())
+        diagnoser = _untrained(design, stored=sum(each.numel() for each in arrays.values()))
         diagnoser.seen_marks = arrays.pop("seen_marks").numpy().view("uint64")
         if familiarity := description["familiarity"]:
             references = arrays.pop("familiar_shapes").numpy()
@@ -80,6 +79,21 @@ def load(folder: StrPath, config_dir: StrPath | None = None) -> Diagnoser:
             "Copy the whole folder again, or train again."
         ) from error
     return diagnoser
+
+
+def _untrained(design: Design, stored: int) -> Diagnoser:
+    """Build a design, stopping before it fills the memory with more weights than are `stored`."""
+    allowance = 4 * stored + 10**7  # A network may make layers that it then discards.
+
+    def count(module: torch.nn.Module, name: str, parameter: torch.nn.Parameter) -> None:
+        nonlocal allowance
+        allowance -= parameter.numel()
+        if allowance < 0:
+            raise ValueError("it describes far more weights than it holds")
+
+    hook = torch.nn.modules.module.register_module_parameter_registration_hook(count)
+    with hook, torch.random.fork_rng(devices=[]):  # Loading must not disturb the caller's seed.
+        return Diagnoser(design)
 
 
 def _checksum(description: dict[str, Any], folder: Path) -> str:

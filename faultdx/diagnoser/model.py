@@ -1,7 +1,7 @@
 """From raw windows to class probabilities, and from those to a verdict on a recording."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -139,10 +139,8 @@ class Diagnoser(nn.Module):
             raise UserError(
                 f"This model needs the shaft speed, and {recording.source} has none. Give its rpm."
             )
-        conformed = conform(
-            recording, design.sample_rate_hz, None if filtered else design.lowpass_hz
-        )
-        return replace(conformed, channels=design.channels)
+        lowpass_hz = None if filtered else design.lowpass_hz
+        return conform(recording, design.sample_rate_hz, lowpass_hz, cache=False)
 
     @torch.no_grad()
     def _over(self, windows: Windows, function: Callable[[Tensor, Tensor], Tensor]) -> np.ndarray:

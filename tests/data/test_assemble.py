@@ -59,8 +59,7 @@ def test_a_value_that_is_not_finite_is_located(bad):
     ("recordings", "classes", "message"),
     [
         ([], None, "no recordings"),
-        ([recording("a")], None, "two classes or more.*Add recordings"),
-        ([recording("a"), recording("b")], ["a", "a"], "two classes or more.*data.classes"),
+        ([recording("a"), recording("b")], [], "data.classes is empty"),
         ([recording("inner"), recording("b")], ["iner", "b"], "Did you mean inner"),
         ([recording("a"), recording(None)], None, "No label for None.csv"),
         ([recording("a"), recording("b", shape=(2, 50))], None, "b.csv has 2 channel.*a.csv has 1"),

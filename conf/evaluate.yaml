@@ -1,0 +1,14 @@
+defaults:
+  - _self_
+  - data: synthetic
+
+# All of the data is scored. Name a split (split=time) to score only its test part.
+fold: 0 # which fold, where that split gives several
+seed: 0 # of the noise, and of split=random
+output: null # a new folder under FAULTDX_HOME unless set
+overwrite: false
+device: auto # auto, cpu, cuda, cuda:1 or mps
+
+test:
+  snr_db: null # add noise: one SNR or [a,list]
+  noise: white # white, pink, impulsive or [a,list]

@@ -1,0 +1,114 @@
+"""Score a saved model on labelled data that it has not seen."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from faultdx import experiment
+from faultdx.components import call, checked
+from faultdx.config import Config, key_of
+from faultdx.data.folds import Fold, Protocol, Span
+from faultdx.data.marks import marks
+from faultdx.data.recording import Dataset
+from faultdx.data.resample import same_rate
+from faultdx.diagnoser import Diagnoser
+from faultdx.errors import UserError, listing
+from faultdx.reporting.run_folder import write_run
+from faultdx.result import Result
+from faultdx.scoring import Testing
+from faultdx.storage import StrPath, output_folder
+from faultdx.tracking import Tracker
+from faultdx.verbs.load import Model, load
+from faultdx.verbs.train import configure
+
+_ALL = Protocol(
+    "all",
+    "All of the data is scored, and none of its samples trained or validated the model. "
+    "The same bearings or gears may have.",
+)
+
+
+def evaluate(
+    model: Model,
+    *overrides: StrPath,
+    data: str | Dataset | Mapping[str, Any] | None = None,
+    config_dir: StrPath | None = None,
+    **settings: Any,
+) -> Result:
+    """Score a model on all of `data` or, if a `split` is named, on that split's test part.
+
+    Settings are given as to `train`. Samples that the model learned from are refused.
+    """
+    config, dataset = configure("evaluate", overrides, data, config_dir, settings)
+    named = {key_of(each) for each in config["overrides"]}
+    if "data" not in named:
+        raise UserError("Name the data to score: data=cwru, or data=files data.root=FOLDER.")
+    testing = call(Testing, config["test"], "test")
+    overwrite = checked(config["overwrite"], bool, "overwrite")
+    folder = output_folder(config["output"], "evaluate", overwrite=overwrite)
+    if (folder / "model").exists():
+        raise UserError(f"{folder} is a training run, whose scores would be lost. Set output=.")
+    diagnoser = load(model, config_dir=config_dir, device=config["device"])
+    config["choices"]["model"] = "model" if isinstance(model, Diagnoser) else Path(model).name
+    dataset = dataset or experiment.load_dataset(config, trained_on=diagnoser.design.channels)
+    if unknown := [name for name in dataset.classes if name not in diagnoser.classes]:
+        raise UserError(
+            f"The model doesn't know {listing(unknown)}; its classes are "
+            f"{listing(diagnoser.classes)}. Relabel the data, or choose with data.classes=[...]."
+        )
+    as_read = [Span.of(each) for each in dataset.recordings]
+    dataset = _as_trained(dataset, diagnoser)
+    if "split" in named:
+        fold = _test_part(config, dataset, diagnoser)
+    else:
+        fold = Fold("all", (), (), {"test": tuple(map(Span.of, dataset.recordings))}, _ALL)
+        _refuse_seen(diagnoser, as_read)
+    _refuse_seen(diagnoser, list(fold.parts["test"]))
+
+    result = experiment.assess(diagnoser, config, dataset, fold, testing)
+    files = write_run(folder, result)
+    return replace(result, output=folder, run_id=Tracker().log_result(result, files))
+
+
+def _as_trained(dataset: Dataset, diagnoser: Diagnoser) -> Dataset:
+    """The data at the model's rate and bandwidth, filtered no second time."""
+    design = diagnoser.design
+    needed_hz = design.lowpass_hz or design.sample_rate_hz / 2
+    if dataset.lowpass_hz and dataset.lowpass_hz < 0.98 * needed_hz:
+        raise UserError(
+            f"The data has mixed sample rates, which leave it a band up to {dataset.lowpass_hz:g} "
+            f"Hz, and the model needs {needed_hz:g} Hz. Score the files of each rate apart."
+        )
+    filtered = dataset.lowpass_hz == design.lowpass_hz and same_rate(
+        dataset.sample_rate_hz, design.sample_rate_hz
+    )
+    recordings = tuple(diagnoser.conformed(each, filtered) for each in dataset.recordings)
+    notes = dataset.notes + (("The model learned from simulated signals.",) * design.simulated)
+    return replace(dataset, recordings=recordings, notes=notes)
+
+
+def _test_part(config: Config, dataset: Dataset, diagnoser: Diagnoser) -> Fold:
+    window = {"length": diagnoser.design.window_length}
+    fold = experiment.pick_fold(config | {"window": window}, dataset)
+    # The split's own statement is about a model trained under it, which this one may not be.
+    statement = (
+        f"Only the test part is scored, and none of its samples trained or validated the model. "
+        f"For a model trained under this split: {fold.protocol.statement}"
+    )
+    return replace(fold, protocol=replace(fold.protocol, statement=statement))
+
+
+def _refuse_seen(diagnoser: Diagnoser, spans: list[Span]) -> None:
+    each = [marks(span) for span in spans]
+    owners = np.repeat(np.arange(len(spans)), [len(found) for found in each])
+    seen = owners[np.isin(np.concatenate(each), diagnoser.seen_marks)]
+    if len(seen):
+        sources = dict.fromkeys(spans[n].recording.source for n in seen)
+        raise UserError(
+            f"The model was trained on samples of {listing(sources, 3)}, so a score would be "
+            "inflated. Leave those files out, or score only the held-out part by naming the split "
+            "that it was trained with, such as split=time."
+        )

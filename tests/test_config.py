@@ -1,0 +1,93 @@
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from faultdx import UserError
+from faultdx.config import alternatives, as_overrides, compose, groups, to_yaml, with_values
+
+
+@pytest.mark.parametrize(
+    ("group", "option"),
+    [(g, each) for g in ("data", "split", "preprocessing", "learner") for each in groups()[g]],
+)
+def test_every_option_composes(group, option):
+    assert compose([f"{group}={option}"])["choices"][group] == option
+
+
+def test_a_model_picks_its_parts_and_the_command_line_overrides_them():
+    config = compose(["model=dqn_cwt", "data=phm09"])
+    assert [config["choices"][g] for g in ("learner", "preprocessing", "split")] == [
+        *("dqn", "cwt", "given")
+    ]
+    config = compose(["model=dqn_cwt", "preprocessing=[denoise,fft,fold]", "split=unit"])
+    assert list(config["preprocessing"]) == ["denoise", "fft", "fold"]
+    assert config["split"]["_target_"].endswith("by_unit")
+
+
+def test_a_models_values_do_not_leak_into_another_learner_or_solver():
+    assert compose(["model=dqn_mlp", "learner=dqn"])["learner"]["steps"] == 20_000
+    config = compose(["model=dqn_mlp", "learner=supervised", "learner.epochs=3", "solver=sgd"])
+    assert "steps" not in config["learner"] and config["learner"]["epochs"] == 3
+    assert config["solver"] == compose(name="solver/sgd")["solver"]
+
+
+@given(st.text("ab1 =,()[]{}~'\"&#$\\:/内é", min_size=1, max_size=12).map("x{}".format))
+@example("x\\${")
+@settings(max_examples=12)
+def test_paths_and_labels_stay_as_typed(text):
+    config = compose(
+        ["data=files", f"data.root={text}", *as_overrides([], {"data.classes": [text]})]
+    )
+    assert (config["data"]["root"], config["data"]["classes"]) == (text, [text])
+
+
+def test_numbers_that_hydra_would_misread_stay_text():
+    config = compose(["data=files", "data.classes=[20_0,010,内圈,inner race,50%_a,7]"])
+    assert config["data"]["classes"] == ["20_0", "010", "内圈", "inner race", "50%_a", 7]
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("model=dqn_cvt", "Did you mean dqn_cwt"),
+        ("window.lenght=3", "Did you mean window.length"),
+        ("shots=3", "Did you mean train.shots"),
+        ("preprocessing=[fft,nope]", "preprocessing=nope is not an option"),
+        ("seed=1,2", "only `faultdx compare`"),
+        ("data.pattern=x", "data.pattern is not a setting"),
+        ("seed=${nowhere}", "can't be read"),
+    ],
+)
+def test_mistakes_are_named(override, message):
+    with pytest.raises(UserError, match=message):
+        compose([override])
+
+
+def test_grids_split_at_top_level_commas_only():
+    assert alternatives("a=1,[2,3],'x,y'") == ["a=1", "a=[2,3]", "a='x,y'"]
+    assert alternatives("output=a,b") == ["output=a,b"]
+
+
+def test_python_values_and_saved_overrides_reproduce_a_config(tmp_path):
+    settings = {"model": "ppo_mlp", "test": {"snr_db": [0, -4.5]}, "solver.lr": 1e-5, "seed": 3}
+    config = compose(as_overrides([], settings))
+    assert (config["test"]["snr_db"], config["solver"]["lr"]) == ([0, -4.5], 1e-5)
+    (tmp_path / "config.yaml").write_text(to_yaml(config))
+    assert compose(as_overrides([tmp_path / "config.yaml"])) == config
+
+
+def test_a_changed_copy_leaves_the_original():
+    config = compose(["model=dqn_cwt"])
+    assert with_values(config, {"model.filters.0": 7})["model"]["filters"][0] == 7
+    assert config["model"]["filters"][0] == 32
+
+
+def test_a_users_config_that_a_built_in_one_would_hide_is_reported(tmp_path):
+    (tmp_path / "model").mkdir()
+    (tmp_path / "model" / "dqn_cwt.yaml").touch()
+    with pytest.raises(UserError, match="name of a built-in"):
+        compose(config_dir=tmp_path)
+
+
+def test_passwords_are_not_printed():
+    assert "s3@cret" not in to_yaml({"storage": "postgresql://me:s3@cret@db/study"})
