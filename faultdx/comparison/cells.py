@@ -1,0 +1,109 @@
+"""What a comparison is made of."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from faultdx.config import Config
+from faultdx.launchers import Failure
+from faultdx.result import Result, Scores
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What is tested, and how. Only the rows of one setting are ranked together."""
+
+    protocol: str
+    """Its name in the experiment, if any."""
+    data: str
+    split: str
+    """With any settings that tell it from others, as has `data`."""
+    shots: int | None
+    leaky: bool
+
+    @property
+    def title(self) -> str:
+        return self.base + (f", {self.shots} windows a class" if self.shots else "")
+
+    @property
+    def base(self) -> str:
+        """The title that all points of a few-sample curve share."""
+        return f"{self.protocol}{': ' * bool(self.protocol)}{self.data}, split {self.split}"
+
+
+@dataclass(frozen=True, eq=False)
+class Cell:
+    """One run: a row in a setting, on one fold, with one seed."""
+
+    row: str
+    setting: Setting
+    fold: str
+    seed: int
+    config: Config = field(repr=False)
+    key: str = ""
+    """Changes with the config, the data and the code."""
+    pictured: bool = False
+    """Whether the report shows this run's features and inputs."""
+    tuned_on_test: bool = False
+    """Whether an earlier sweep chose its settings on samples that test here."""
+    result: Result | None = None
+    glimpse: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
+    failure: Failure | None = None
+    reused: bool = False
+
+    @property
+    def leaky(self) -> bool:
+        return self.setting.leaky or self.tuned_on_test
+
+    @property
+    def title(self) -> str:
+        return f"{self.row}, {self.setting.title}, {self.place}"
+
+    @property
+    def place(self) -> str:
+        named = self.fold and not self.setting.split.startswith(self.fold)
+        return f"{self.fold}, seed {self.seed}" if named else f"seed {self.seed}"
+
+    def scores(self, case: str = "clean") -> Scores | None:
+        cases = self.result.cases if self.result else []
+        return next((each for each in cases if each.case == case), None)
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """Every cell, finished or failed, in the order of the grid."""
+
+    cells: list[Cell]
+    config: Config
+    notes: list[str]
+    output: Path | None = None
+    run_id: str | None = None
+    """Of the parent run in MLflow, if it was logged."""
+
+    @property
+    def failed(self) -> list[Cell]:
+        return [each for each in self.cells if each.failure]
+
+    @property
+    def reused(self) -> list[Cell]:
+        return [each for each in self.cells if each.reused]
+
+    @property
+    def settings(self) -> dict[Setting, dict[str, list[Cell]]]:
+        """Each setting's cells, by row."""
+        by_setting = grouped(self.cells, "setting")
+        return {setting: grouped(cells, "row") for setting, cells in by_setting.items()}
+
+    def __repr__(self) -> str:
+        counts = f"{len(self.cells)} runs, {len(self.reused)} reused, {len(self.failed)} failed"
+        return f"Comparison({counts}, output={self.output})"
+
+
+def grouped(cells: Iterable[Cell], attribute: str) -> dict[Any, list[Cell]]:
+    groups: dict[Any, list[Cell]] = {}
+    for cell in cells:
+        groups.setdefault(getattr(cell, attribute), []).append(cell)
+    return groups

@@ -1,0 +1,105 @@
+"""Run a grid of models, data and protocols, and write its tables and report."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from faultdx.comparison import store
+from faultdx.comparison.cells import Cell, Comparison, grouped
+from faultdx.comparison.grid import Named, expand
+from faultdx.comparison.plan import Planner
+from faultdx.components import checked
+from faultdx.config import as_overrides
+from faultdx.data.recording import Dataset
+from faultdx.launchers import Failure, Launcher, open_launcher
+from faultdx.reporting.comparison_folder import claim_folder, write_comparison
+from faultdx.storage import StrPath
+from faultdx.tracking import Status, Tracker
+
+CellReport = Callable[[Cell, int, int], None]
+"""Takes a cell that has ended, how many have, and how many there are."""
+
+
+def compare(
+    *overrides: StrPath,
+    data: str | Dataset | Mapping[str, Any] | None = None,
+    rows: Named | None = None,
+    protocols: Named | None = None,
+    config_dir: StrPath | None = None,
+    report: CellReport | None = None,
+    **settings: Any,
+) -> Comparison:
+    """Run every combination on every fold and seed, and write the tables and the report.
+
+    Settings are those of the command line, as strings or keywords, and a comma list in a string
+    is a grid: `compare("model=wdcnn,resnet", data="cwru", seeds=5)`. `rows` names variants:
+    `rows={"noisy": "model=wdcnn augment=noise", "tuned": "sweep/best.yaml"}`. A run that fails
+    raises nothing: see `Comparison.failed`.
+    """
+    in_memory = data if isinstance(data, Dataset) else None
+    if data is not None:
+        settings = {"data": "files" if in_memory else data, **settings}
+    grids = [f"{k}={v}" for k, v in settings.items() if k in ("model", "data") and type(v) is str]
+    typed = [*overrides, *as_overrides([], settings), *grids]
+    grid = expand(typed, rows or {}, protocols or {}, config_dir)
+    reuse = checked(grid.config["reuse"], bool, "reuse")
+    planner = Planner(grid, in_memory)
+    planned = planner.cells()
+    folder = claim_folder(Comparison(planned, grid.config, grid.notes))
+    cells = [store.restored(each) if reuse and not each.failure else each for each in planned]
+
+    tracker = Tracker()
+    parent = tracker.start(f"compare {folder.name}", tags={"verb": "compare"})
+    status: Status = "KILLED"
+    try:
+        for done, (place, cell) in enumerate(_ended(list(cells), planner), 1):
+            cells[place] = cell
+            _log(tracker, parent, cell)
+            if report:
+                report(cell, done, len(cells))
+        comparison = Comparison(cells, grid.config, grid.notes, folder)
+        comparison, files = write_comparison(comparison, grid.formats)
+        tracker.log(parent, params={"overrides": [str(each) for each in typed]}, files=files)
+        status = "FAILED" if comparison.failed else "FINISHED"
+    except Exception:
+        status = "FAILED"
+        raise
+    finally:
+        run_id = tracker.end(parent, status)
+    return replace(comparison, run_id=run_id)
+
+
+def _ended(cells: list[Cell], planner: Planner) -> Iterator[tuple[int, Cell]]:
+    """Each cell with its place in the list, as it ends. Identical ones share a run."""
+    places = {cell: n for n, cell in enumerate(cells)}
+    waiting = grouped([each for each in cells if not (each.result or each.failure)], "key")
+    yield from ((n, each) for n, each in enumerate(cells) if each.result or each.failure)
+    if not waiting:
+        return
+    from faultdx.comparison.running import Job, run_cell
+
+    config = planner.grid.config
+    with open_launcher(config, config["config_dir"]) as launcher:
+        jobs = []
+        for key, twins in waiting.items():
+            dataset = planner.dataset(twins[0].config)
+            sent = dataset if type(launcher) is Launcher or planner.in_memory else None
+            pictured = any(each.pictured for each in twins)
+            jobs.append(Job(key, twins[0].config, pictured, dataset.fingerprint, sent))
+        for job, outcome in launcher.map(run_cell, jobs):
+            for cell in waiting[job.key]:
+                if isinstance(outcome, Failure):
+                    ended = replace(cell, failure=outcome)
+                else:
+                    ended = replace(cell, result=outcome[0], glimpse=outcome[1])
+                    store.save(ended)
+                yield places[cell], ended
+
+
+def _log(tracker: Tracker, parent: str | None, cell: Cell) -> None:
+    name = cell.title + " (tuned on test data)" * cell.tuned_on_test + " (reused)" * cell.reused
+    if cell.result:
+        tracker.log_result(cell.result, name=name, parent=parent)
+    elif cell.failure:
+        run_id = tracker.start(name, parent=parent, tags={"error": cell.failure.message[:4000]})
+        tracker.end(run_id, "FAILED")
