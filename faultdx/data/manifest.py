@@ -33,15 +33,17 @@ PARTS: dict[str, Any] = {
     **dict.fromkeys(("test", "testing"), "test"),
 }
 _UNITS = re.compile(r"(?i)[(\[]?(hz|rpm|-*)[)\]]?")  # What a blank row or a units row holds.
+_TEXT = (".csv", ".tsv", ".txt")
 _UNKNOWN = ("", "n/a", "na", "nan", "null", "#n/a", "-")
 
 
 def is_manifest(path: Path) -> bool:
     """Whether a file is a table of other files: by its name, or by a `path` column."""
-    if path.suffix.lower() not in (".csv", ".tsv", ".txt"):
+    suffix = path.suffix.lower()
+    if path.stem.casefold() == "manifest":  # A workbook too, so that it is refused and not missed.
+        return suffix in (*_TEXT, ".xlsx", ".xls", ".ods")
+    if suffix not in _TEXT:
         return False
-    if path.stem.casefold() == "manifest":
-        return True
     try:
         with path.open(encoding="utf-8-sig", errors="replace") as file:
             head = file.read(2048)

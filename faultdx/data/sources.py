@@ -3,8 +3,10 @@
 import glob
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -117,8 +119,8 @@ def manifest_of(path: Path) -> Path | None:
 
 def _rows(path: Path, parser: Pattern | None) -> list[dict[str, Any]]:
     if manifest := manifest_of(path):
-        listed = read_manifest(manifest)
-        rows = [row | {"path": _located(manifest.parent, row["path"])} for row in listed]
+        listed, entries = read_manifest(manifest), cache(_entries)
+        rows = [row | {"path": _located(manifest.parent, row["path"], entries)} for row in listed]
     elif path.is_dir():
         rows = [{"path": each} for each in _below(path)]
         if not rows:
@@ -165,27 +167,30 @@ def _wanted(path: Path, inside: Path) -> bool:
     return digits > max(len(head) / 5, 64) or len(head) == 2**14
 
 
-def _located(folder: Path, written: str) -> Path:
+def _located(folder: Path, written: str, entries: Callable[[Path], dict[str, Path]]) -> Path:
     """The file that a manifest means, though it was written on another system."""
-    path = folder / Path(written.replace("\\", "/")).expanduser()
-    if path.exists():
-        return path
-    parts = Path(written.replace("\\", "/")).parts
-    # An absolute path from another machine still ends with the path below the manifest's folder.
-    absolute = bool(re.match(r"[A-Za-z]:|[\\/]", written))
-    starts = [
-        n + 1
-        for n, part in enumerate(parts)
-        if absolute and folded(part) == folded(folder.absolute().name)
-    ]
-    for start in starts or [0]:
+    given = Path(written.replace("\\", "/")).expanduser()
+    if (folder / given).exists():
+        return folder / given
+    starts = [0]
+    if re.match(r"[A-Za-z]:|[\\/]", written):
+        # A path from another machine still ends with the path below the manifest's folder.
+        own = folded(folder.absolute().name)
+        starts = [n + 1 for n, part in enumerate(given.parts) if folded(part) == own]
+    for start in starts:
         found = folder
-        for part in parts[start:]:  # Windows and macOS ignore letter case and Unicode form.
-            alike = [each for each in found.glob("*") if folded(each.name) == folded(part)]
-            found = alike[0] if len(alike) == 1 else found / part
+        for part in given.parts[start:]:  # Windows and macOS ignore letter case and Unicode form.
+            found = entries(found).get(folded(part), found / part)
         if found.exists():
             return found
-    return path
+    return folder / given
+
+
+def _entries(folder: Path) -> dict[str, Path]:
+    """A folder's contents by their folded names, but for any two that fold alike."""
+    paths = list(folder.glob("*"))
+    counts = Counter(folded(each.name) for each in paths)
+    return {folded(each.name): each for each in paths if counts[folded(each.name)] == 1}
 
 
 def _with_names(rows: list[dict[str, Any]], parser: Pattern) -> list[dict[str, Any]]:

@@ -36,6 +36,10 @@ def load_files(
         raise UserError(f"data.root={root} doesn't exist. Check the path.")
     sources, notes = _labelled(find_sources(place, pattern), place)
     _refuse_respellings(sources)
+    labels: dict[tuple[Path, str], str | None] = {}
+    for each in sources:
+        if labels.setdefault((each.path, str(each.channel)), each.label) != each.label:
+            raise UserError(f"The manifest gives {each.path} two labels. Delete one of its rows.")
     wanted = select_classes(sorted({str(each.label) for each in sources}), classes)
     sources = [each for each in sources if each.label in wanted]
     if missing := [each.path for each in sources if not each.path.exists()]:

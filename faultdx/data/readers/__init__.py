@@ -26,7 +26,7 @@ __all__ = ["DATA_KEYS", "Channel", "Choice", "Keys", "Survey", "read", "read_eac
 
 CACHE_FROM_BYTES = 2**19
 """A smaller file parses in about the time that a cache entry takes to check."""
-_VERSION = 2  # Raise it when the same bytes would be read differently.
+_VERSION = 3  # Raise it when the same bytes would be read differently.
 
 log = logging.getLogger(__name__)
 

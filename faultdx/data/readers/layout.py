@@ -105,7 +105,9 @@ def is_number(cell: str) -> bool:
 
 def _kind(column: tuple[str, ...]) -> Kind:
     filled = [cell for cell in column if not _MISSING.match(cell)]
-    if sum(bool(is_number(cell) or _DRESSED.fullmatch(cell)) for cell in filled) >= len(filled) / 2:
+    varies = len(set(filled)) > 2  # A column that only says `3hp` is a label.
+    numbers = [cell for cell in filled if is_number(cell) or (varies and _DRESSED.fullmatch(cell))]
+    if len(numbers) >= len(filled) / 2:
         return "number"
     return "stamp" if re.search(STAMP, filled[-1]) else "text"
 

@@ -87,6 +87,8 @@ def _walk(node: Any, name: str, contents: Contents) -> None:
         node = {field: node[field] for field in node.dtype.names}
     elif isinstance(node, np.ndarray) and node.dtype == object:
         node = list(node.ravel())
+    elif hasattr(node, "_fieldnames"):  # A struct that scipy leaves as it is, inside a cell.
+        node = {field: getattr(node, field) for field in node._fieldnames}
     if isinstance(node, Mapping):
         for key, value in node.items():
             _walk(value, ".".join(filter(None, (name, key))), contents)

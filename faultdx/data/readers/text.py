@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterator
 from itertools import zip_longest
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 import polars as pl
@@ -16,7 +16,8 @@ from faultdx.data.readers.layout import Layout
 
 _HEAD_BYTES = 2**18
 _HEAD_LINES = 400
-_BLOCK_BYTES = 2**22  # Small enough that each block reuses the memory of the last.
+_BLOCK_BYTES = 2**23  # Small enough that each block reuses the memory of the last.
+_LONG_ROWS = 10_000
 _DAY_S = 86_400
 
 
@@ -55,9 +56,9 @@ def _upright(data: bytes) -> bytes:
     if data.count(b"\n") > 2 * _HEAD_LINES:
         return data
     lines = [line for line in data.decode(errors="replace").splitlines() if line.strip()]
-    separator = layouts.separator_of(
-        [line[:999].rpartition(" ")[0] or line[:999] for line in lines[-1:]], []
-    )
+    # The start of the last line, up to the end of a cell, is enough to show the separator.
+    starts = [line[:999].rpartition(" ")[0] or line[:999] for line in lines[-1:]]
+    separator = layouts.separator_of(starts, [])
     width = len(layouts.cells(lines[-1], separator)) if lines else 0
     if width < max(MIN_SAMPLES, len(lines) + 1):
         return data
@@ -72,23 +73,25 @@ def _upright(data: bytes) -> bytes:
 
 
 def _table(file: BinaryIO, layout: Layout) -> Contents:
-    frames, skipped, doubtful, line = [], [], [], layout.start + 1
+    frames: list[pl.DataFrame] = []
+    signals: dict[str, Any] = {}
+    skipped, doubtful, line = [], [], layout.start + 1
     for block in _blocks(file, layout):
-        frame = _plain(block, layout)
+        frame = _plain(block, layout, signals)
         if frame is None:
-            # A quote that is never closed would hide the line that it is on.
-            cells = _load(block, layout, pl.String, quoted=block.count(b'"') % 2 == 0)
-            frame, dropped = _tidied(cells, layout, line)
+            frame, dropped = _tidied(block, layout, line)
             skipped += (dropped + line).tolist()
             doubtful += [line + n for n in _emptied(block, dropped, layout)]
             line += len(dropped)
-        frames.append(frame)
+        if not frames:  # Only a clock needs double precision, and memory is the slow part.
+            signals = {each.name: pl.Float32 for each in frame if _swings(each)}
+        frames.append(frame.cast(pl.Schema(signals)) if signals else frame)
         line += frame.height
     lines = range(layout.start + 1, line)
     kept = np.delete(np.asarray(lines), np.array(skipped) - lines.start) if skipped else lines
     contents = Contents(scalars=layout.scalars, lines=kept)
     contents.empty_line = next((each for each in doubtful if len(kept) and each < kept[-1]), None)
-    for series, name, kind in zip(pl.concat(frames), layout.names, layout.kinds, strict=False):
+    for series, name, kind in zip(pl.concat(frames), layout.names, layout.kinds, strict=True):
         if kind == "stamp":
             contents.columns.append(Column(name, _seconds(series), seconds=True))
         else:
@@ -96,45 +99,58 @@ def _table(file: BinaryIO, layout: Layout) -> Contents:
     return contents
 
 
+def _swings(series: pl.Series) -> bool:
+    """Whether a long column both rises and falls often, as no clock does."""
+    if len(series) < _LONG_ROWS or series.dtype != pl.Float64:
+        return False
+    start = series[:1024].to_numpy()
+    return bool(min(np.mean(start[1:] > start[:-1]), np.mean(start[1:] < start[:-1])) > 0.1)
+
+
 def _blocks(file: BinaryIO, layout: Layout) -> Iterator[bytes]:
-    """Whole lines, under a header with one column more than expected, to show up a long row."""
-    header = layout.separator.join(map(str, range(len(layout.kinds) + 1))).encode() + b"\n"
+    """Whole lines, under a header that fixes the number of columns."""
+    header = layout.separator.join(map(str, range(len(layout.kinds)))).encode() + b"\n"
     while lines := file.read(_BLOCK_BYTES):
         block = b"".join([header, lines, b"" if lines.endswith(b"\n") else file.readline()])
         if layout.separator == " ":  # Drop the spaces that pad columns, but for one between two.
             codes = np.frombuffer(block, np.uint8)
             keep = codes != ord(" ")
             keep[1:] |= codes[:-1] > ord(" ")
-            block = codes[keep].tobytes()
+            block = codes[keep].tobytes().replace(b" \r", b"\r").replace(b" \n", b"\n")
         yield block
 
 
-def _load(block: bytes, layout: Layout, number: type[pl.DataType], quoted: bool) -> pl.DataFrame:
-    kinds = enumerate([*layout.kinds, "text"])
-    return pl.read_csv(
-        block,
+def _plain(block: bytes, layout: Layout, signals: dict[str, Any]) -> pl.DataFrame | None:
+    """The quick way, if every row is complete and every number is written plainly."""
+    types = (pl.Float64 if kind == "number" else pl.String for kind in layout.kinds)
+    try:
+        frame = pl.read_csv(
+            block,
+            separator=layout.separator,
+            schema={str(n): each for n, each in enumerate(types)} | signals,
+            decimal_comma=layout.decimal_comma and layout.separator != ",",
+            quote_char='"' if b'"' in block else None,
+            truncate_ragged_lines=False,
+        )
+    except pl.exceptions.PolarsError:
+        return None
+    nulls = {series.null_count() for series in frame}
+    # A column may be empty throughout, as one after a trailing separator is.
+    return frame if 0 in nulls and nulls <= {0, frame.height} else None
+
+
+def _tidied(block: bytes, layout: Layout, line: int) -> tuple[pl.DataFrame, np.ndarray]:
+    """The slow way: drop blank rows and comments, giving their indices, and refuse a wrong cell."""
+    cells = pl.read_csv(
+        # One more column shows up a row that is too long.
+        block.replace(b"\n", f"{layout.separator}extra\n".encode(), 1),
         separator=layout.separator,
-        schema={str(n): number if kind == "number" else pl.String for n, kind in kinds},
-        decimal_comma=layout.decimal_comma and layout.separator != ",",
-        quote_char='"' if quoted else None,
+        infer_schema=False,
+        # A quote that is never closed would hide the line that it is on.
+        quote_char=None if block.count(b'"') % 2 else '"',
         truncate_ragged_lines=True,
         encoding="utf8-lossy",
     )
-
-
-def _plain(block: bytes, layout: Layout) -> pl.DataFrame | None:
-    """The quick way, if every row is complete and every number is written plainly."""
-    try:
-        frame = _load(block, layout, pl.Float64, quoted=b'"' in block)
-    except pl.exceptions.PolarsError:
-        return None
-    nulls = [series.null_count() for series in frame]
-    # A column may be empty throughout, as one after a trailing separator is.
-    return frame if nulls[-1] == frame.height and set(nulls) == {0, frame.height} else None
-
-
-def _tidied(cells: pl.DataFrame, layout: Layout, line: int) -> tuple[pl.DataFrame, np.ndarray]:
-    """The slow way: drop blank rows and comments, giving their indices, and refuse a wrong cell."""
     *keys, extra = cells.columns
     cells = cells.select(pl.all().str.strip_chars().str.strip_chars('"').fill_null(""))
     blank = cells.select(pl.all_horizontal(pl.all() == "")).to_series()
@@ -155,7 +171,7 @@ def _tidied(cells: pl.DataFrame, layout: Layout, line: int) -> tuple[pl.DataFram
                 "should be. Correct or delete that line."
             )
         cells = cells.with_columns(numbers)
-    return cells.filter(kept), np.flatnonzero(~kept.to_numpy())
+    return cells.drop(extra).filter(kept), np.flatnonzero(~kept.to_numpy())
 
 
 def _emptied(block: bytes, dropped: np.ndarray, layout: Layout) -> list[int]:

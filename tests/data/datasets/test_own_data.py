@@ -65,6 +65,7 @@ def test_all_channels_follow_their_names_and_not_their_order(tmp_path):
         (None, "Nothing labels a.mat, b.mat"),
         ("path\na.mat\nb.mat", "gives no labels"),
         ("path,label\na.mat,x\nb.mat,\nb.mat,y", "No label for .*b.mat"),
+        ("path,label\na.mat,x\na.mat,y", "a.mat two labels"),
         ("path,label\na.mat,x\nc.mat,y", "don't exist: .*c.mat"),
         ("path,label,unit\na.mat,x,B1\nb.mat,y,b1", "unit of .*b.mat is 'b1'"),
     ],

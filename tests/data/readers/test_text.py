@@ -96,6 +96,7 @@ def test_a_table_as_people_save_it_reads_as_the_clean_one(write, form):
         " ".join(ONE) + "\n",
         "accel;" + ";".join(ONE).replace(".", ",") + ";",
         [",0", *(f"{n},{x}" for n, x in enumerate(ONE))],
+        ["a,duty", *(f"{x},3hp" for x in ONE)],
         ["a,label,rpm", *(f"{x},3,1797" for x in ONE)],
     ],
 )
@@ -167,6 +168,14 @@ def test_a_blank_row_at_the_edge_of_a_block_is_seen(write, monkeypatch, rows_a_b
         read(write(rows), sample_rate_hz=RATE)
     with pytest.raises(UserError, match="line 502 of channel 2"):
         read(write(changed(changed(PLAIN, 500, "1,"), 50, ["", PLAIN[50]])), channel=2)
+
+
+def test_a_long_table_keeps_its_clock_exact_across_blocks(write, monkeypatch):
+    monkeypatch.setattr(text_reader, "_BLOCK_BYTES", 400_000)
+    rows = [f"{1e6 + n / RATE:.8f},{ONE[n % 600]}" for n in range(40_200)]
+    recording = read(write(["time,x", *changed(rows, 25_000, ["", rows[25_000]])]))
+    assert np.array_equal(recording.signal[0], np.tile(SIGNAL[0], 67).astype(np.float32))
+    assert recording.sample_rate_hz == RATE
 
 
 def test_a_gap_in_another_channel_does_no_harm(write):
