@@ -159,9 +159,10 @@ def _timing(column: Column, number: int, contents: Contents) -> _Timing | None:
 
 
 def _wraps(times: np.ndarray, steps: np.ndarray) -> bool:
-    """Whether a counter starts again from near zero, as the fraction of a second does."""
+    """Whether a counter of whole units starts again from near zero, as microseconds do."""
     back = np.flatnonzero(steps < 0)
-    return bool(back.size and (times[back + 1] < 0.01 * times[back]).all())
+    restarts = (times[back + 1] >= 0) & (times[back + 1] < 0.01 * times[back])
+    return bool(back.size and restarts.all() and np.nanmax(steps) >= 1)
 
 
 def _signal(

@@ -134,6 +134,7 @@ REFUSED = {
     "empty row at line 51": changed(ONE, 50, ""),
     "empty row at line 52": ["x,y", *changed(PLAIN, 50, ",")],
     "gap or a break at line 52": ["time,x,y", *changed(ROWS, 50, [])],
+    "gap or a break at line 601": [*ROWS, *ROWS],
     "gap or a break at line 602": ["time,x,y", *ROWS, *ROWS],
     "gap or a break at line 9": [",x", *(f"{n + (n > 6)},{x}" for n, x in enumerate(ONE))],
     "gap or a break at line 10": [
