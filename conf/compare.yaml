@@ -24,7 +24,7 @@ pruning:
   after: 0.1 # the share of its training that every trial gets
 
 quick: false # a trial run at a tiny size, on the simulator; its scores mean nothing
-quick_settings:
+quick_settings: # an experiment adds `own`, and more under the name of a protocol
   common: >-
     data=synthetic data.units=1 data.seconds=1.5 seeds=1 window.per_class=8
     window.max_per_class=8 learner.epochs=1 learner.batch_size=4 learner.steps=64 learner.envs=8

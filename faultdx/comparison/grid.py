@@ -72,9 +72,8 @@ def expand(
     chosen = [each for each in [typed.get("experiment")] if each and "," not in each]
     head = compose([*chosen, *whole.values()], "compare", config_dir)
     checked(head["clock"], Literal["wall", "cpu"], "clock")
-    quick: Layer = {}
-    if checked(head["quick"], bool, "quick"):
-        quick = _layer(word for each in head["quick_settings"].values() for word in _words(each))
+    small = head["quick_settings"] if checked(head["quick"], bool, "quick") else {}
+    quick = _layer(_words(small.get("common")) + _words(small.get("own")))
     shared = _layer(_words(head["grid"]))
     all_rows, all_protocols = _kept(
         head["only"],
@@ -86,7 +85,9 @@ def expand(
         variant
         for protocol, steps in (all_protocols or {"": {}}).items()
         for row, own in _with_typed_models(all_rows, typed).items()
-        for variant in composer.variants(row, protocol, own, [shared, steps, quick, typed])
+        for variant in composer.variants(
+            row, protocol, own, [shared, steps, quick, _layer(_words(small.get(protocol))), typed]
+        )
     ]
     counted = shared | quick | typed
     formats = list[Literal["pdf", "png", "svg"]] | None

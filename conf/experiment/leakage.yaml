@@ -1,0 +1,3 @@
+# @package _global_
+# For `faultdx compare`: the score of shuffled, overlapping windows beside a sound one.
+grid: split=auto,random
