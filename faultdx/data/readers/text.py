@@ -108,10 +108,13 @@ def _swings(series: pl.Series) -> bool:
 
 
 def _blocks(file: BinaryIO, layout: Layout) -> Iterator[bytes]:
-    """Whole lines, under a header that fixes the number of columns."""
-    header = layout.separator.join(map(str, range(len(layout.kinds)))).encode() + b"\n"
-    while lines := file.read(_BLOCK_BYTES):
-        block = b"".join([header, lines, b"" if lines.endswith(b"\n") else file.readline()])
+    """Whole lines. Finding where each block ends before reading it saves a copy."""
+    start = file.tell()
+    end = file.seek(0, io.SEEK_END)
+    while start < end:
+        stop = file.seek(min(start + _BLOCK_BYTES, end) - 1) + len(file.readline())
+        file.seek(start)
+        block, start = file.read(stop - start), stop
         if layout.separator == " ":  # Drop the spaces that pad columns, but for one between two.
             codes = np.frombuffer(block, np.uint8)
             keep = codes != ord(" ")
@@ -122,10 +125,13 @@ def _blocks(file: BinaryIO, layout: Layout) -> Iterator[bytes]:
 
 def _plain(block: bytes, layout: Layout, signals: dict[str, Any]) -> pl.DataFrame | None:
     """The quick way, if every row is complete and every number is written plainly."""
+    if block.startswith((b"\r", b"\n")):  # polars would skip it without counting it.
+        return None
     types = (pl.Float64 if kind == "number" else pl.String for kind in layout.kinds)
     try:
         frame = pl.read_csv(
             block,
+            has_header=False,
             separator=layout.separator,
             schema={str(n): each for n, each in enumerate(types)} | signals,
             decimal_comma=layout.decimal_comma and layout.separator != ",",
@@ -141,9 +147,10 @@ def _plain(block: bytes, layout: Layout, signals: dict[str, Any]) -> pl.DataFram
 
 def _tidied(block: bytes, layout: Layout, line: int) -> tuple[pl.DataFrame, np.ndarray]:
     """The slow way: drop blank rows and comments, giving their indices, and refuse a wrong cell."""
+    # One more column shows up a row that is too long.
+    header = layout.separator.join(map(str, range(len(layout.kinds) + 1)))
     cells = pl.read_csv(
-        # One more column shows up a row that is too long.
-        block.replace(b"\n", f"{layout.separator}extra\n".encode(), 1),
+        f"{header}\n".encode() + block,
         separator=layout.separator,
         infer_schema=False,
         # A quote that is never closed would hide the line that it is on.
@@ -176,7 +183,7 @@ def _tidied(block: bytes, layout: Layout, line: int) -> tuple[pl.DataFrame, np.n
 
 def _emptied(block: bytes, dropped: np.ndarray, layout: Layout) -> list[int]:
     """The rows that look as pandas and Excel write a sample that is missing in every channel."""
-    rows = block.split(b"\n")[1:] if dropped.size else []
+    rows = block.split(b"\n") if dropped.size else []
     mark = layout.separator.strip(" ").encode() or b"\n"
     alone = len(layout.kinds) == 1
     return [n for n in dropped.tolist() if b"#" not in rows[n] and (alone or mark in rows[n])]

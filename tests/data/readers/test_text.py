@@ -130,6 +130,8 @@ REFUSED = {
     "'Total' at line 602": ["x,y", *PLAIN, "Total,3.5"],
     "'x' at line 302": ["x,y", *changed(PLAIN, 300, ["x,y", PLAIN[300]])],
     r"g' at line 2": ["x,y", *(f"{row} g" for row in PLAIN)],
+    "more cells at line 1": changed(PLAIN, 0, "0,5,0.3"),
+    "line 1 of channel 2": changed(PLAIN, 0, "0.5"),
     "more cells at line 51": changed(PLAIN, 50, "0,5,0.3"),
     "empty row at line 51": changed(ONE, 50, ""),
     "empty row at line 52": ["x,y", *changed(PLAIN, 50, ",")],
