@@ -60,12 +60,13 @@ class Finding:
         return [cross_talk] * bool(source) + list(self.judgement.notes)
 
     @property
-    def severity(self) -> tuple[bool, bool, bool, bool, float]:
+    def severity(self) -> tuple[bool, bool, int, bool, float]:
         """Sorts the worst last."""
         faulty, judged = bool(self.judgement.faults), self.verdict != "cannot_tell"
         size = self.judgement.evidence[0].amplitude if faulty else 0
         size = size or (self.change.rms_ratio if self.change and self.alarm else 0)
-        return faulty and not self.cross_talk_from, bool(self.alarm), faulty, judged, size
+        shared = bool(self.cross_talk_from)
+        return faulty and not shared, bool(self.alarm), faulty + shared, judged, size
 
     def as_json(self) -> dict[str, Any]:
         judgement = self.judgement

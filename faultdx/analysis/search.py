@@ -2,14 +2,21 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from faultdx.preprocessing.bands import Spectra, band_edges, demodulate_bank, noise_floor
+from faultdx.analysis.harmonics import (
+    SPEED_ERROR,
+    mains_spacing,
+    plain_lines,
+    refined,
+    shaft_spacing,
+)
+from faultdx.preprocessing.bands import band_edges, demodulate_bank
 from faultdx.preprocessing.lines import (
     HARMONICS,
     PRESENT,
@@ -28,8 +35,6 @@ SIGNIFICANT = 3.0
 """The score from which lines count: noise reaches it in at most one recording in a thousand."""
 DEEP = 0.2
 """The depth from which pulses are damage. Sound bearings ring faintly at the same rates."""
-SPEED_ERROR = 0.05
-MAINS_ERROR = 0.005
 WIDTHS = (0.0, 0.003, 0.01)
 """Lines are sought sharp, and smeared this far to either side by slip or changing speed."""
 _MOST_LEVELS = 6
@@ -55,13 +60,13 @@ class Evidence:
     expected_hz: float
     harmonics: int
     sidebands: int
-    knocks: bool
-    """Whether the harmonics go on as those of sharp knocks do. Asked only of the cage."""
     band_hz: tuple[float, float]
     whitened: bool
     band: int
     """Its row in the search's bank."""
     width: float
+    knocks: bool = True
+    """Whether the harmonics go on as those of sharp knocks do. Asked only of the cage."""
 
     @property
     def significant(self) -> bool:
@@ -96,32 +101,46 @@ class Search:
         x = torch.tensor(signal, dtype=torch.float32)[None]
         self.bank = demodulate_bank(x, self.levels, self.bins, reach)
 
-        # Shaft and mains lines are in the plain spectrum, the envelopes, or both.
         self.whole = find_lines(self.bank.spectra)
-        sources = [self.whole, _plain_lines(x, self.bins, reach)]
-        shaft = _fundamental(sources, self.turns, SPEED_ERROR, _shaft_harmonics(orders))
+        # Shaft and mains lines are in the plain spectrum, the envelopes, or both.
+        both = zip(self.whole, plain_lines(x, self.bins, reach), strict=True)
+        everywhere = Lines(*(torch.cat(pair, 1) for pair in both))
+        shaft = shaft_spacing(everywhere, self.turns, orders)
         self.shaft = (shaft or self.turns) / self.turns
         """The shaft's speed as its lines show it, over the given one."""
-        spacings = [self.shaft * self.turns] + [
-            _fundamental(sources, hz * self.seconds, MAINS_ERROR, range(1, 13)) for hz in mains_hz
-        ]
-        self.discounted = near_multiples(self.bins, torch.tensor([*filter(None, spacings)]))
-        self.discounted = self.discounted.any(0, keepdim=True)
+        mains = (mains_spacing(everywhere, hz * self.seconds) for hz in mains_hz)
+        self.spacings = [shaft or self.turns, *filter(None, mains)]
+        near = near_multiples(self.bins, torch.tensor(self.spacings))
+        self.discounted = near.any(0, keepdim=True)
+        self.unmasked = self._lines(torch.tensor(False))
 
-    def evidence(self, *, discount: bool = True, most: int = 4) -> list[Evidence]:
-        """The `most` strongest faults' evidence, in order. A line counts for one fault only."""
-        taken = self.discounted & discount
-        found: list[Evidence] = []
-        lines = self._lines(taken)
-        while rest := self.orders.keys() - {each.fault for each in found}:
-            cases = [self._best(fault, lines) for fault in self.orders if fault in rest]
-            cases.sort(key=_rank, reverse=True)
-            if not cases[0].significant or len(found) + 1 in (most, len(self.orders)):
-                return (found + cases)[:most]
+    def undiscounted(self) -> Evidence:
+        """The strongest family if shaft and mains harmonics are not discounted."""
+        cases = (self._best(fault, self.unmasked, coinciding=True) for fault in self.orders)
+        return max(cases, key=_rank)
+
+    def coincides(self, case: Evidence) -> bool:
+        """Whether a family's rate can't be told from a harmonic of the shaft or the mains."""
+        rate = case.frequency_hz * self.seconds
+        multiples = (max(1, round(rate / each)) * each for each in self.spacings)
+        nearest = min(multiples, key=lambda each: abs(each - rate))
+        there = self.whole.at(nearest * torch.arange(1.0, 4)[None, :, None]).depth[0, case.band]
+        # Beside a family as deep as itself, it may be the skirt that a changing speed gives that.
+        leeway = 3 if there.median() > 0.8 * case.depth else 1
+        return abs(nearest - rate) < leeway * max(0.35, 0.0025 * rate)
+
+    def evidence(self, first: Evidence | None = None) -> list[Evidence]:
+        """Each fault's evidence, strongest first, or after `first`. A line counts only once."""
+        found = [first] if first else []
+        taken = self.discounted | self._explained(first) if first else self.discounted
+        while True:
+            lines = self._lines(taken)
+            rest = (fault for fault in self.orders if all(each.fault != fault for each in found))
+            cases = sorted((self._best(fault, lines) for fault in rest), key=_rank, reverse=True)
+            if len(cases) == 1 or not cases[0].significant:
+                return found + cases
             found.append(cases[0])
             taken = taken | self._explained(cases[0])
-            lines = self._lines(taken)
-        return found
 
     def _lines(self, taken: Tensor) -> dict[float, Reader]:
         """A reader of the lines of each width, without those `taken`."""
@@ -129,16 +148,25 @@ class Search:
         sharp = self.whole.without(taken)
         return {width: partial(smeared.at, width=width) if width else sharp.at for width in WIDTHS}
 
-    def _best(self, fault: str, lines: Mapping[float, Reader]) -> Evidence:
-        """A fault's strongest family, passing over those that are part of a denser one."""
+    def _best(
+        self, fault: str, lines: Mapping[float, Reader], coinciding: bool = False
+    ) -> Evidence:
+        """A fault's strongest family, passing over those that belong to something else."""
+        rate = self.orders[fault] * self.turns
+        widths = [each for each in WIDTHS if not each or 3 * rate * each >= 1]
         passed: list[float] = []
         while True:
-            best = max(
-                (self._match(fault, lines[each], each, passed) for each in WIDTHS), key=_rank
-            )
-            if not best.score or not self._in_denser_family(best, lines[best.width]):
+            best = max((self._match(fault, lines[w], w, passed) for w in widths), key=_rank)
+            if not best.score:
                 return best
-            passed.append(best.frequency_hz / best.expected_hz)
+            found = best.frequency_hz * self.seconds
+            passed.append(found / rate)
+            if best.width < WIDTHS[-1]:
+                band = Lines(*(each[:, best.band, None] for each in self.whole))
+                found = refined(band, found, range(1, HARMONICS + 1))
+            best = replace(best, frequency_hz=found / self.seconds)
+            if (coinciding or not self.coincides(best)) and not self._in_denser_family(best):
+                return replace(best, knocks=fault != "cage" or self._knocks(best))
 
     def _match(self, fault: str, lines: Reader, width: float, passed: list[float]) -> Evidence:
         """The best band and slip for a fault's family, away from the slips `passed`."""
@@ -151,7 +179,7 @@ class Search:
         tries = surprise.numel() * len(WIDTHS) * len(self.orders) * self.stretches
         scores = (surprise - math.log(tries)).clamp(min=0) / math.log(10)
         for slip in passed:
-            scores[:, (slips - slip).abs() < max(2 / rate, 0.01)] = 0
+            scores[:, (slips - slip).abs() < max(1 / rate, 0.005, width)] = 0
         deep = (scores >= SIGNIFICANT) & (depths >= DEEP)
         merit = (scores * depths + 1e-9 * surprise) * (deep | ~deep.any())
         band, at = divmod(int(merit.argmax()), len(slips))
@@ -170,31 +198,32 @@ class Search:
             expected_hz=rate / self.seconds,
             harmonics=int(present[:HARMONICS].sum()),
             sidebands=int(present[HARMONICS:].sum()),
-            knocks=fault != "cage" or self._knocks(rate * slips[at], band, depths[band, at], lines),
             band_hz=(float(low_hz), float(high_hz)),
             whitened=band >= recorded,
             band=band,
             width=width,
         )
 
-    def _knocks(self, rate: Tensor, band: int, depth: Tensor, lines: Reader) -> bool:
-        """Whether the next harmonics are there too, and at least half as deep."""
-        higher = lines(rate * torch.arange(HARMONICS + 1, 2 * HARMONICS + 1)[None, :, None])
-        surprise, depths = (each[0, band].median() for each in higher)
-        return bool(surprise > PRESENT and depths > depth / 2)
+    def _knocks(self, case: Evidence) -> bool:
+        """Whether the next five harmonics keep a good part of the depth."""
+        higher = torch.arange(HARMONICS + 1, 2 * HARMONICS + 1) * case.frequency_hz * self.seconds
+        depth = self.unmasked[case.width](higher[None, :, None]).depth[0, case.band]
+        return bool(depth.median() > 0.3 * case.depth)
 
-    def _in_denser_family(self, case: Evidence, lines: Reader) -> bool:
+    def _in_denser_family(self, case: Evidence) -> bool:
         """Whether these are just every k-th line of something slower, such as another shaft."""
         rate = case.frequency_hz * self.seconds
         # A ball's strikes alternate between the races, so it has lines at half its rate too.
         least = 3 if case.fault == "ball" else 2
-        parts = torch.arange(least, max(6, math.ceil(4 * rate / self.turns)))
+        parts = torch.arange(least, max(6, math.ceil(8 * rate / self.turns)))
         # The lines midway between harmonics, where true sidebands are weakest.
         midway = torch.stack([parts // 2, (parts + 1) // 2]) / parts
         between = (torch.arange(3)[:, None, None] + midway).flatten(0, 1) * rate
-        found = lines(between[None])
+        found = self.unmasked[case.width](between[None])
         depth = (found.depth * (found.surprise > PRESENT))[0, case.band]
-        return bool((depth.median(0).values > 0.7 * case.depth).any())
+        # The shaft's own lines come with any fault that its speed modulates.
+        shafts = self.discounted[0, 0, between.round().long()] & (parts == round(rate / self.turns))
+        return bool(((depth * ~shafts).median(0).values > 0.7 * case.depth).any())
 
     def _explained(self, case: Evidence) -> Tensor:
         """The bins of a fault's harmonics and all their sidebands."""
@@ -212,34 +241,3 @@ class Search:
 
 def _rank(case: Evidence) -> tuple[bool, float]:
     return case.deep, case.score * case.depth
-
-
-def _plain_lines(x: Tensor, bins: int, reach: int) -> Lines:
-    """The lines in the spectrum of the signal itself."""
-    x = x.double() - x.double().mean()
-    power = torch.fft.rfft(x / x.std() * torch.hann_window(x.shape[-1]))[None, :, :bins].abs() ** 2
-    floor, count = noise_floor(power.float(), reach)
-    return find_lines(Spectra(power.float(), floor, count, torch.tensor(2.0)))
-
-
-def _shaft_harmonics(orders: Mapping[str, float]) -> list[int]:
-    """Those that no defect's harmonics could pass for."""
-    near = [round(each) for each in orders.values() if abs(round(each) / each - 1) < 0.08]
-    return [k for k in range(1, 13) if k <= 2 or all(k % each for each in near)]
-
-
-def _fundamental(
-    sources: Sequence[Lines], nominal: float, error: float, harmonics: Sequence[int]
-) -> float | None:
-    """The spacing, in bins and within `error` of `nominal`, of a family that is surely there."""
-    steps = math.ceil(3 * nominal * error * max(harmonics))
-    spacings = nominal * (1 + error * torch.linspace(-1, 1, 2 * steps + 1))
-    bins = (torch.tensor(harmonics)[:, None] * spacings)[None]
-    surprise = torch.cat([each.at(bins).surprise[0] for each in sources])
-    # Each harmonic may show in a band of its own, at the price of having looked in all.
-    best = (surprise.amax(0) - math.log(len(surprise)) - PRESENT).clamp(min=0)
-    # Low harmonics are the surest, and of two families the one nearer to the given rate.
-    doubt = ((spacings / nominal - 1) / error).square()
-    total = (best.log1p() * torch.tensor(harmonics)[:, None].rsqrt()).sum(0) - doubt
-    at = total.argmax()
-    return float(spacings[at]) if best[:, at].sum() > math.log(len(spacings)) + PRESENT else None

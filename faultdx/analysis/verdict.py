@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, cast
 
 import numpy as np
+import torch
 from scipy.fft import prev_fast_len
 
 from faultdx.analysis.search import SIGNIFICANT, Evidence, Search
@@ -22,7 +23,9 @@ MOST_SAMPLES = 2**22
 NONE_MEANS = "No fault signature was found. That does not prove that the machine is healthy."
 _LEAST_VALUES = 12
 _FAINT_SCORE = 10
+_FAINT_DEPTH = 0.05
 _LEAD = 5
+_SECOND_DEPTH = 0.4
 
 
 @dataclass(frozen=True)
@@ -40,8 +43,7 @@ class Judgement:
 
     @property
     def faults(self) -> list[str]:
-        named = self.verdict not in ("none", "cannot_tell")
-        return [self.verdict] * named + [self.second] * bool(self.second)  # type: ignore[list-item]
+        return [e for e in (self.verdict, self.second) if e and e not in ("none", "cannot_tell")]
 
     def strength(self, case: Evidence) -> Literal["strong", "weak", "trace", "none"]:
         """`trace` is for lines that are there, but that a sound bearing could give."""
@@ -69,7 +71,7 @@ def judge(
         return refusal
     most = min(STRETCH_TURNS * 60 / rpm * sample_rate_hz, MOST_SAMPLES)
     count = math.ceil(len(signal) / most)
-    # Three turns in a hundred at most are lost to a length that transforms quickly.
+    # A little is lost off the end, for a length that transforms quickly.
     length = prev_fast_len(len(signal) if count == 1 else int(most))
     starts = np.linspace(0, len(signal) - length, min(count, MOST_STRETCHES)).astype(int).tolist()
     each = [
@@ -85,27 +87,35 @@ def named(evidence: Sequence[Evidence]) -> list[Evidence]:
     """The faults that the evidence bears out, the main one first.
 
     Sound bearings ring faintly at all of their rates, and tones beat. So pulses that are not deep
-    count only if they outlast pre-whitening, in four lines, where expected, and far ahead
-    of any other fault's.
+    count only if they are convincing, and far ahead of any other fault's.
     """
-    deep = [case for case in evidence if case.deep]
-    if deep:
-        return deep[:1] + [case for case in deep[1:] if case.whitened_score >= SIGNIFICANT][:1]
-    # The cage's rate marks any envelope a little, so it is neither a faint fault nor a rival.
-    cases = [case for case in evidence if case.fault != "cage"]
-    for case in cases:
-        rival = max(other.score for other in cases if other is not case)
-        if (
-            case.whitened_score >= max(_FAINT_SCORE, _LEAD * rival)
-            and case.harmonics + case.sidebands >= 4
-            and abs(case.frequency_hz / case.expected_hz - 1) <= SLIP + 1e-4
-        ):
+    if main := next((case for case in evidence if case.deep), None):
+        # Two faults share a band's power, so the second may be shallower.
+        others = [
+            case
+            for case in evidence
+            if case is not main
+            and case.whitened_score >= SIGNIFICANT
+            and (case.deep or (_convincing(case) and case.depth >= _SECOND_DEPTH * main.depth))
+        ]
+        return [main, *others[:1]]
+    for case in evidence:
+        # The cage's rate marks any envelope a little, so it is no rival.
+        rivals = (other.score for other in evidence if other.fault not in (case.fault, "cage"))
+        if _convincing(case) and case.whitened_score >= _LEAD * max(rivals, default=0):
             return [case]
     return []
 
 
-def in_words(fault: str) -> str:
-    return fault.replace("_", " ")
+def _convincing(case: Evidence) -> bool:
+    """Whether shallow pulses outlast pre-whitening, in four lines or more, where expected."""
+    return (
+        case.whitened_score >= _FAINT_SCORE
+        and case.depth >= _FAINT_DEPTH
+        and case.knocks
+        and case.harmonics + case.sidebands >= 4
+        and abs(case.frequency_hz / case.expected_hz - 1) <= SLIP
+    )
 
 
 def describe(case: Evidence) -> str:
@@ -138,7 +148,7 @@ def _out_of_reach(
     if seconds < needed_s:
         reason = (
             f"Too short to resolve the lines: {seconds:.3g} s is {seconds * rpm / 60:.1f} turns of "
-            f"the shaft. Record at least {needed_s:g} s, and better {100 * 60 / rpm:.2g} s."
+            f"the shaft. Record at least {needed_s:g} s, and better {math.ceil(100 * 60 / rpm)} s."
         )
         return Judgement("cannot_tell", reason, needed_s=needed_s)
     if needed_s * sample_rate_hz > MOST_SAMPLES:
@@ -172,6 +182,7 @@ def _not_vibration(signal: np.ndarray) -> str | None:
     return None
 
 
+@torch.inference_mode()
 def _judge_stretch(
     signal: np.ndarray,
     stretch: tuple[int, int],
@@ -186,36 +197,34 @@ def _judge_stretch(
         return Judgement("cannot_tell", reason, stretch=stretch)
     search = Search(signal, sample_rate_hz, rpm, orders, mains_hz, stretches)
     evidence = search.evidence()
-    faults = named(evidence)
-    ordered = (*faults, *(case for case in evidence if case not in faults))
     notes = []
+    if not named(evidence) and named([hidden := search.undiscounted()]):
+        # Low harmonics can hide beside the shaft's, while the family's rate is still distinct.
+        if not search.coincides(hidden):
+            evidence = search.evidence(first=hidden)
+        else:
+            notes.append(
+                f"Pulses at {hidden.frequency_hz:.4g} Hz would fit {hidden.fault}, but coincide "
+                "with a shaft or mains harmonic. Record for longer, or at another speed."
+            )
     if np.mean((signal == signal.min()) | (signal == signal.max())) > 0.005:
         notes.append("The signal is clipped, so its peak and kurtosis read low. Lower the gain.")
+    faults = named(evidence)
+    ordered = (*faults, *(case for case in evidence if case not in faults))
     if not faults:
-        notes += _near_misses(search, evidence)
+        if any(case.significant and not case.knocks and case.depth > 0.15 for case in evidence):
+            notes.append(
+                "The vibration swells once a turn of the cage, without knocks. A damaged ball can "
+                "do that, and so can a worn cage."
+            )
         return Judgement("none", NONE_MEANS, None, ordered, tuple(notes), stretch)
     if not faults[0].deep:
-        notes.append("The pulses are faint: early damage, or a bearing further away. Record again.")
+        notes.append(
+            "The pulses are a small part of the vibration. Confirm with another recording."
+        )
     second = faults[1].fault if faults[1:] else None
     verdict = cast(Verdict, faults[0].fault)
     return Judgement(verdict, describe(faults[0]), second, ordered, tuple(notes), stretch)
-
-
-def _near_misses(search: Search, evidence: Sequence[Evidence]) -> list[str]:
-    """What an analyst would mention although it names no fault."""
-    notes = []
-    if any(case.significant and not case.knocks and case.depth > 0.15 for case in evidence):
-        notes.append(
-            "The vibration swells once a turn of the cage, without knocks. A damaged ball can do "
-            "that, and so can a worn cage."
-        )
-    for case in search.evidence(discount=False, most=1):
-        if case.deep and case.whitened_score >= SIGNIFICANT:
-            notes.append(
-                f"Deep pulses at {case.frequency_hz:.4g} Hz would fit the {in_words(case.fault)}, "
-                "but coincide with shaft or mains harmonics. Record longer or at another speed."
-            )
-    return notes
 
 
 def _overall(stretches: list[Judgement], sample_rate_hz: float, samples: int) -> Judgement:

@@ -8,7 +8,7 @@ from typing import Annotated
 from annotated_types import Ge, Le
 
 from faultdx.components import Count, Positive
-from faultdx.errors import UserError, listing, suggest
+from faultdx.errors import UserError, listing
 
 MAX_ORDER = 60
 """Above this, a defect order is far likelier to be a frequency in Hz than a slewing ring's."""
@@ -115,7 +115,7 @@ def _look_up(name: str) -> Bearing:
         if re.fullmatch(rf"([A-Z]+\s+|SKF)?{body}([-\s/].*|[A-Z].*)?", name.strip(), re.IGNORECASE):
             return bearing
     raise UserError(
-        f"The catalogue has no bearing {name}. {suggest(name, CATALOGUE)} Or give bearing.balls, "
+        f"The catalogue has no bearing {name}, only {listing(CATALOGUE)}. Give bearing.balls, "
         "bearing.ball_diameter and bearing.pitch_diameter, or bearing.bpfo and bearing.bpfi."
     )
 

@@ -77,7 +77,8 @@ def noise_floor(power: Tensor, reach: int) -> tuple[Tensor, Tensor]:
     index = torch.arange(bins, device=power.device)
     # Near 0 Hz the floor is steep, so the window shrinks there to stay centred.
     side = index.clamp(min(8, reach), reach)
-    start, stop = (index - side).clamp(min=0), (index + side + 1).clamp(max=bins)
+    # The first two bins went with the mean, and hold little but rounding errors.
+    start, stop = (index - side).clamp(min=2), (index + side + 1).clamp(max=bins)
     logs = (power + _TINY).log()
     mean = logs.mean(-1, keepdim=True)  # Taken out, to keep the running sums precise.
     running = functional.pad((logs - mean).cumsum(-1), (1, 0))

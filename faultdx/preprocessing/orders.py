@@ -11,7 +11,14 @@ from faultdx.components import Positive, call
 from faultdx.data.bearings import defect_orders
 from faultdx.errors import UserError
 from faultdx.preprocessing.bands import demodulate_bank
-from faultdx.preprocessing.lines import SLIP, family, find_lines, near_multiples, score_family
+from faultdx.preprocessing.lines import (
+    SLIP,
+    family,
+    find_lines,
+    near_multiples,
+    score_family,
+    sideband_spacing,
+)
 from faultdx.preprocessing.shapes import Shape, series_length
 
 LEAST_TURNS = 6
@@ -41,12 +48,21 @@ class Orders(nn.Module):
         self.seconds, self.levels = samples / sample_rate_hz, levels
         self.bins = max(int(max_hz * self.seconds), 16)
         settings = bearing if isinstance(bearing, dict) else {"name": bearing}
-        self.orders = call(defect_orders, settings, "preprocessing.orders.bearing") or {
+        orders = call(defect_orders, settings, "preprocessing.orders.bearing") or {
             f"order_{order:.2f}": order for order in _GRID
         }
+        slips = torch.linspace(1 - SLIP, 1 + SLIP, _SLIPS)
+        # Families with the same number of lines are scored together: (lines, faults × slips).
+        moving = [fault for fault in orders if sideband_spacing(fault, orders)]
+        fixed = [fault for fault in orders if fault not in moving]
+        for name, faults in (("moving", moving), ("fixed", fixed)):
+            lines = (
+                torch.cat([family(each, orders, slips) for each in faults], 1) if faults else None
+            )
+            self.register_buffer(name, lines, persistent=False)
         self.names = [
             f"{fault}_{kind}_{view}"
-            for fault in self.orders
+            for fault in moving + fixed
             for kind in ("score", "depth")
             for view in ("recorded", "whitened")
         ]
@@ -59,15 +75,14 @@ class Orders(nn.Module):
         turns = (rpm * (self.seconds / 60))[:, None].expand(-1, x.shape[1]).flatten()
         spectra = demodulate_bank(x.flatten(0, 1), self.levels, self.bins, reach=50).spectra
         lines = find_lines(spectra).without(near_multiples(self.bins, turns))
-        slips = torch.linspace(1 - SLIP, 1 + SLIP, _SLIPS, device=x.device)
         features = []
-        for fault in self.orders:
-            bins = family(fault, self.orders, slips) * turns[:, None, None]
-            surprise, depth = score_family(lines.at(bins))
+        for families in self.buffers():
+            surprise, depth = score_family(lines.at(families * turns[:, None, None]))
             # Each view's best band and slip, less what so many tries would reach by chance.
             score = (surprise - math.log(surprise.shape[1] * _SLIPS)).clamp(min=0)
             both = torch.stack([score.log1p(), depth * score.clamp(max=1)], 1)
-            features.append(both.unflatten(2, (2, -1)).flatten(3).amax(3).flatten(1))
+            best = both.unflatten(3, (-1, _SLIPS)).amax(4).unflatten(2, (2, -1)).amax(3)
+            features.append(best.permute(0, 3, 1, 2).flatten(1))
         return torch.cat(features, 1).reshape(-1, *self.output_shape)
 
     def _check(self, rpm: Tensor) -> None:

@@ -12,7 +12,7 @@ from scipy.signal import welch
 from faultdx.analysis.findings import Excerpt, Trend
 from faultdx.analysis.search import DEEP, Evidence, Search
 from faultdx.preprocessing.bands import Bank, band_edges, demodulate_bank
-from faultdx.preprocessing.lines import HARMONICS, family
+from faultdx.preprocessing.lines import HARMONICS, sideband_spacing
 from faultdx.reporting.plots import COLORS, styled
 
 _FAULT_COLORS = dict(zip(("inner_race", "outer_race", "ball", "cage"), COLORS, strict=False))
@@ -25,15 +25,17 @@ def evidence_figure(excerpt: Excerpt) -> Figure:
     """The waveform, the spectrum, the kurtogram, and the envelope spectrum of the best band."""
     finding, signal = excerpt.finding, excerpt.signal - excerpt.signal.mean()
     rate_hz, evidence = finding.sample_rate_hz, finding.judgement.evidence
-    figure = Figure(figsize=(11.5, 6.4))
-    axes = figure.subplot_mosaic("WSK;EEE", height_ratios=(1, 1.3))
-    start_s = finding.judgement.stretch[0] / rate_hz
-    _outline(axes["W"], start_s + np.arange(len(signal)) / rate_hz, signal)
-    axes["W"].set(title="Waveform", xlabel="time, s")
+    figure = Figure(figsize=(11.5, 6.8))
+    axes = figure.subplot_mosaic("WSK;ZSK;EEE", height_ratios=(1, 1, 3))
+    time_s = (finding.judgement.stretch[0] + np.arange(len(signal))) / rate_hz
+    _outline(axes["W"], time_s, signal)
+    close = slice(min(len(signal) // 4, int(3 * 60 / (finding.rpm or 1800) * rate_hz)) + 2)
+    _outline(axes["Z"], time_s[close], signal[close])
+    axes["W"].set_title("Waveform, and its start")
+    axes["Z"].set_xlabel("time, s")
     if len(signal) < 256 or not signal.any():
         for name in "SKE":
             axes[name].set_axis_off()
-        figure.set_figheight(3)
         return figure
 
     search = None
@@ -86,7 +88,7 @@ def trend_figure(trend: Trend) -> Figure:
     names = [(each.time or Path(each.file).name)[-20:] for each in findings]
     for axes, title in ((rms, "RMS"), (kurtosis, "Kurtosis"), (depth, "Depth of the lines")):
         axes.set_title(title)
-        axes.set_ylim(bottom=0)
+        axes.set_ylim(0, 1.08 * axes.get_ylim()[1])
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
         axes.xaxis.set_major_formatter(
             FuncFormatter(lambda at, _: names[int(at)] if 0 <= at < len(names) else "")
@@ -141,18 +143,21 @@ def _envelope_spectrum(
 def _mark_lines(axes: Axes, excerpt: Excerpt, evidence: tuple[Evidence, ...], shaft: float) -> None:
     """Named faults' harmonics and sidebands where found, and ticks where the others' would be."""
     finding = excerpt.finding
+    named = finding.judgement.faults
     axes.set_autoscale_on(False)
     slips = {
-        each.fault: each.frequency_hz / each.expected_hz for each in evidence if each.significant
+        each.fault: each.frequency_hz / each.expected_hz for each in evidence if each.fault in named
     }
-    for fault in excerpt.orders if finding.rpm else ():
-        slip = torch.tensor([slips.get(fault, 1.0)])
-        hz = family(fault, excerpt.orders, slip, shaft)[:, 0].numpy() * (finding.rpm or 0) / 60
+    shaft_hz = (finding.rpm or 0) / 60
+    for fault, order in excerpt.orders.items() if shaft_hz else ():
+        hz = order * slips.get(fault, 1) * shaft_hz * np.arange(1, HARMONICS + 1)
         style = {"color": _FAULT_COLORS[fault], "transform": axes.get_xaxis_transform()}
         label = f"{fault}, {hz[0]:.4g} Hz"
-        if fault in finding.judgement.faults:
-            axes.vlines(hz[:HARMONICS], 0, 1, linewidth=5, alpha=0.3, label=label, **style)
-            axes.vlines(hz[HARMONICS:], 0, 1, linewidth=1, linestyle=":", **style)
+        if fault in named:
+            axes.vlines(hz, 0, 1, linewidth=5, alpha=0.3, label=label, **style)
+            if spacing := sideband_spacing(fault, excerpt.orders):
+                sides = hz[:3, None] + np.array([-2, -1, 1, 2]) * spacing * shaft * shaft_hz
+                axes.vlines(sides.ravel(), 0, 1, lw=0.8, ls=":", label="sidebands", **style)
         else:
-            axes.plot(hz[:HARMONICS], [0.97] * HARMONICS, "v", markersize=5, label=label, **style)
-    axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.16), ncols=6)
+            axes.plot(hz, [0.97] * HARMONICS, "v", markersize=5, label=label, **style)
+    axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.16), ncols=7)

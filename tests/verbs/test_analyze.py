@@ -1,0 +1,124 @@
+import json
+import re
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import faultdx
+from faultdx.cli.main import main
+from faultdx.data.simulator import simulate
+
+GIVEN = {"sample_rate": 12000, "rpm": 1800, "bearing": 6205}
+
+
+def signal(state, snr_db=0, seed=0):
+    return simulate(state, seconds=1, snr_db=snr_db, seed=seed)[0]
+
+
+def write(path, **channels):
+    rows = np.column_stack(list(channels.values()))
+    header = ",".join(channels)
+    np.savetxt(path, rows, "%.6g", ",", header=header, comments="", encoding="utf-8")
+    return path
+
+
+def test_channels_come_worst_first_and_shared_lines_go_to_the_strongest(tmp_path):
+    outer, quiet = signal("outer_race"), signal("healthy")
+    channels = {"far": quiet, "near": 0.5 * outer + 0.2 * quiet, "at": outer}
+    path = write(tmp_path / "a.csv", **channels, other=0.3 * signal("inner_race"))
+    found = faultdx.analyze(path, **GIVEN).findings
+    assert [(each.channel, each.verdict, each.cross_talk_from) for each in found] == [
+        ("at", "outer_race", None),
+        ("other", "inner_race", None),
+        ("near", "outer_race", "at"),
+        ("far", "none", None),
+    ]
+
+
+def test_levels_and_the_alarm_need_no_bearing_and_follow_the_channels_name(tmp_path):
+    x, y = signal("healthy")[:1000], signal("healthy", seed=1)[:1000]
+    baseline = write(tmp_path / "old.csv", y=y, x=x)
+    now = write(tmp_path / "new.csv", x=1.1 * x, y=10 * y + 3, z=x)
+    loud, steady, new = faultdx.analyze(now, sample_rate=12000, baseline=baseline).findings
+    assert [each.alarm for each in (loud, steady, new)] == [True, False, None]
+    assert (loud.channel, loud.verdict) == ("y", "cannot_tell")
+    assert loud.change.rms_ratio == pytest.approx(10, rel=1e-4)
+    assert loud.level.kurtosis == pytest.approx(stats.kurtosis(y, fisher=False), rel=1e-3)
+    assert loud.level.crest_factor == pytest.approx(np.abs(stats.zscore(y)).max(), rel=1e-3)
+    assert "Not compared" in new.notes[0]
+
+
+@pytest.mark.parametrize("name", ["pump_2_1800rpm_3.csv", "run 2 RPM_1800.csv"])
+def test_the_speed_may_be_in_the_name(tmp_path, name):
+    path = write(tmp_path / name, x=signal("ball"))
+    (finding,) = faultdx.analyze(path, sample_rate=12000, bearing="6205").findings
+    assert (finding.rpm, finding.verdict) == (1800, "ball")
+
+
+def test_a_recording_in_memory_is_checked_as_a_file_is():
+    values = signal("cage")[None].copy()
+    values[0, 5] = np.nan
+    analysis = faultdx.analyze(faultdx.Recording(values, 12000, "mine"), rpm=1800, bearing=6205)
+    assert "NaN" in analysis.failures[0].error
+
+
+def test_a_manifest_gives_a_trend_in_time_order_and_a_page_that_keeps_text_as_text(
+    tmp_path, capsys
+):
+    name = "<b>$内圈$[red]"
+    write(tmp_path / "a.csv", **{name: 4 * signal("inner_race")})
+    write(tmp_path / "b.csv", **{name: signal("healthy")})
+    (tmp_path / "manifest.csv").write_text(
+        "path,unit,time,rpm,bearing,sample_rate\n"
+        "a.csv,fan,10,1800,6205,12000\nb.csv,fan,9,1800,6205,12000\n"
+    )
+    assert main(["analyze", str(tmp_path), f"output={tmp_path / 'out'}"]) == 0
+    printed = capsys.readouterr().out
+    assert f"channel {name}: inner_race (strong evidence)" in printed
+    assert "RMS went from 1 to 4 (4 times) over 2 files" in printed
+    assert "does not prove that the machine is healthy" in printed
+    page = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+    assert "<b>" not in page
+    assert "&lt;b&gt;$内圈$[red]" in page
+    assert re.findall(r'src="(\w+):', page) == ["data"] * 3
+
+
+def test_json_has_an_object_a_channel_and_one_for_a_file_that_failed(tmp_path, capsys):
+    path = write(tmp_path / "a.csv", x=signal("outer_race"), y=signal("healthy"))
+    settings = ["sample_rate=12000", "rpm=1800", "bearing.bpfo=3.585", "bearing.bpfi=5.415"]
+    assert main(["analyze", str(tmp_path / "gone.csv"), str(path), *settings, "--json"]) == 2
+    gone, faulty, sound = json.loads(capsys.readouterr().out)
+    assert "doesn't exist" in gone["error"]
+    assert (faulty["verdict"], sound["verdict"]) == ("outer_race", "none")
+    assert faulty["evidence"]["outer_race"]["frequency_hz"] == pytest.approx(107, rel=0.01)
+
+
+def test_a_page_is_drawn_with_no_speed_and_for_a_signal_too_short_to_demodulate(tmp_path):
+    files = [write(tmp_path / f"{n}.csv", x=signal("cage")[:n]) for n in (100, 3000)]
+    report = faultdx.analyze(files, sample_rate=12000, output=tmp_path / "out").report
+    assert report.read_text(encoding="utf-8").count("No shaft speed is known") == 2
+
+
+@pytest.mark.parametrize(
+    ("file", "settings", "verdict"),
+    [
+        ("cwru/105.mat", {"sample_rate": 12000, "channel": "DE"}, "inner_race"),
+        ("cwru/224.mat", {"sample_rate": 12000, "channel": "DE", "rpm": 1750}, "none"),
+        ("cwru/97.mat", {"sample_rate": 48000, "channel": "DE"}, "none"),
+        ("hit_sm/Normal_1200.mat", {"sample_rate": 51200, "rpm": 1200}, "none"),
+        ("hit_sm/OR5_600.mat", {"sample_rate": 51200, "rpm": 600}, "outer_race"),
+    ],
+)
+def test_real_recordings(real_data, file, settings, verdict):
+    (finding,) = faultdx.analyze(real_data / file, bearing=6205, **settings).findings
+    assert (finding.verdict, finding.judgement.second) == (verdict, None)
+
+
+def test_real_cross_talk_and_a_stopped_rig(real_data):
+    ims = {"sample_rate": 20000, "rpm": 2000, "bearing": {"bpfo": 7.09, "bpfi": 8.91}}
+    first, *rest = faultdx.analyze(real_data / "formats/2004.02.17.23.42.39", **ims).findings
+    assert (first.channel, first.verdict) == ("1", "outer_race")
+    assert [each.cross_talk_from for each in rest] == ["1", "1", None]
+    stopped = faultdx.analyze(real_data / "formats/2004.02.19.06.22.39", **ims).findings
+    assert all("noise floor" in each.judgement.reason for each in stopped)
