@@ -2,7 +2,7 @@
 # A CNN on waveform images, for Bayesian optimisation to tune (Chang and Shen).
 # The values that they found are in experiment=literal_bo_cnn.
 defaults:
-  - /augment: none
+  - /augment: crop
   - /preprocessing: waveform_image
   - /learner: supervised
   - /solver: sgd
@@ -22,14 +22,19 @@ model:
   hidden: [] # dense layers before the output
   dropout: 0.0 # before each dense layer
 
+preprocessing:
+  waveform_image:
+    size: [32, 128]
+
 window:
-  length: 2000
+  length: 4000
 
 normalize:
   window: center # keeps the amplitude, which the images show on one shared axis
 
 learner:
   epochs: 10
+  batch_size: 32
 
 solver:
   lr: 0.02

@@ -21,8 +21,15 @@ model:
   hidden: [1024] # dense layers before the output
   dropout: 0.0 # before each dense layer
 
+window:
+  per_class: 700
+
 learner:
-  epochs: 6
+  epochs: 4
+  batch_size: 32
+
+solver:
+  lr: 0.001
 
 space:
   model:

@@ -6,8 +6,4 @@ defaults:
   - _self_
 
 window:
-  length: 1156
-  per_class: 1000
-
-learner:
-  epochs: 8
+  length: 1156 # 34×34

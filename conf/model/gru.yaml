@@ -15,6 +15,9 @@ window:
   length: 784 # 28×28
   per_class: 700
 
+normalize:
+  window: center # the paper feeds samples at their recorded amplitude
+
 learner:
   epochs: 20
 

@@ -16,10 +16,16 @@ model:
   reconstruction: 0.0005 # the weight of the decoder's error in the loss
 
 window:
-  length: 1566 # 784 bins, read as the paper's 28 steps of 28
+  length: 1536 # its spectrum is read as the paper's 28 steps of 28
+
+normalize:
+  features: each
 
 learner:
-  epochs: 4
+  epochs: 3
+
+solver:
+  lr: 0.006
 
 space:
   model:

@@ -26,7 +26,7 @@ window:
   length: 2048
 
 learner:
-  epochs: 5
+  epochs: 6
   batch_size: 50
 
 solver:

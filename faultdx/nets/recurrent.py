@@ -21,6 +21,9 @@ class GruEncoder(nn.Module):
         self.width = size[1] if len(size) == 2 else ceil(sqrt(size[0]))
         self.missing = -size[-1] % self.width
         self.gru = nn.GRU(channels * self.width, hidden, batch_first=True)
+        # Gates start open to the past, as in TensorFlow, which the paper used. At torch's default
+        # the state halves each step, so the first steps are forgotten before they can be learned.
+        nn.init.ones_(self.gru.get_parameter("bias_hh_l0")[: 2 * hidden])
 
     def forward(self, x: Tensor) -> Tensor:
         # Zeros go in front, so that the last state follows real samples.

@@ -1,0 +1,60 @@
+"""docs/extending.md, run from its own text."""
+
+import json
+import re
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+
+from faultdx import UserError
+from faultdx.cli.main import main
+from faultdx.diagnoser import load
+
+PAGE = (Path(__file__).parents[1] / "docs" / "extending.md").read_text(encoding="utf-8")
+FILES = dict(re.findall(r"^`(mine/\S+)`:\n\n```\w+\n(.*?)```", PAGE, re.DOTALL | re.MULTILINE))
+NETWORK, TRANSFORM, DATASET = re.findall(r"^faultdx (train .*)", PAGE, re.MULTILINE)
+
+
+@pytest.fixture(autouse=True)
+def users_folder(tmp_path, monkeypatch):
+    for name, text in FILES.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text, encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    yield
+    for name in FILES:
+        if name.endswith(".py"):
+            sys.modules.pop(Path(name).stem, None)
+
+
+def train(command, *more):
+    assert main([*shlex.split(command), "learner.epochs=2", *more]) == 0
+    folder = Path(command.rpartition("output=")[2])
+    return folder / "model", json.loads((folder / "result.json").read_bytes())
+
+
+def test_a_network_trains_by_its_own_loss_and_reloads_only_with_its_folder():
+    assert len(FILES["mine/focal.py"].splitlines()) <= 20
+    folder, result = train(NETWORK, "data.seconds=1", "model.focus=1000")
+    # So steep a focus all but erases this loss, where cross-entropy would be about 1.
+    assert result["history"][0]["train_loss"] < 1e-3
+    with pytest.raises(UserError, match="--config-dir"):
+        load(folder)
+    assert load(folder, "mine").network.focus == 1000
+
+
+def test_a_transform_chains_with_built_in_steps():
+    folder, _ = train(TRANSFORM, "data.seconds=1")
+    steps = load(folder, "mine").pipeline.steps
+    assert [type(step).__name__ for step in steps] == ["Teager", "Spectrum", "Fold"]
+
+
+def test_a_dataset_is_learned_by_the_users_network():
+    folder, result = train(DATASET, "solver.lr=0.01")
+    assert result["test"]["accuracy"] > 0.9
+    model = load(folder, "mine")
+    for recording in sys.modules["rig"].load_rig(seconds=1):
+        assert model.diagnose(recording).label == recording.label
