@@ -1,5 +1,5 @@
 _target_: faultdx.learners.ppo.ProximalPolicy
-steps: 60000 # windows labelled in all
+steps: 40000 # windows labelled in all
 envs: 256 # windows labelled at once
 batch_size: 256
 gamma: 0.0 # the next window says nothing about this one, so a discount only adds noise
@@ -10,5 +10,5 @@ rollout: 2 # steps of each environment between updates
 epochs: 2 # passes over a rollout
 clip: 0.2
 gae_lambda: 0.95
-entropy: 0.02 # keeps rarely named classes in play
+entropy: 0.15 # with less, a class that is seldom named early on is never tried again
 dropout: false # dropout during updates distorts the policy ratio

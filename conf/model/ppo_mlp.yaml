@@ -17,12 +17,12 @@ normalize:
   features: each
 
 solver:
-  lr: 0.001
+  lr: 0.002
 
 space:
   solver:
     lr: {low: 1.0e-4, high: 1.0e-2, log: true}
   learner:
     clip: {low: 0.1, high: 0.3}
-    entropy: {low: 1.0e-3, high: 0.2, log: true}
+    entropy: {low: 0.01, high: 0.3, log: true}
     epochs: {low: 1, high: 4}

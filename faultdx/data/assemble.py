@@ -8,6 +8,7 @@ import numpy as np
 
 from faultdx.data.recording import Dataset, Recording
 from faultdx.data.resample import USABLE_SHARE, conform, same_rate
+from faultdx.data.shortcuts import rate_shortcut
 from faultdx.errors import UserError, listing, suggest
 
 
@@ -48,7 +49,7 @@ def assemble(
             f"Recordings at {listing(f'{each:g}' for each in rates_hz)} Hz were brought to "
             f"{rate_hz:g} Hz, and all were low-passed alike at {lowpass_hz:.5g} Hz."
         )
-        notes = [*notes, note]
+        notes = [*notes, note, *rate_shortcut(kept)]
     conformed = tuple(conform(each, rate_hz, lowpass_hz) for each in kept)
     return Dataset(name, conformed, classes, lowpass_hz, simulated, tuple(notes))
 

@@ -81,7 +81,7 @@ def rate_shortcut(recordings: Sequence[Recording]) -> list[str]:
     rates = listing(f"{hz} Hz ({listing(sorted(labels[hz]), 4)})" for hz in sorted(labels))
     return [
         f"The sample rate alone helps predict the label: {rates}. Resampling hides the rate, but "
-        "not other differences between recorders. Record every class alike if you can."
+        "not other differences between recorders."
     ]
 
 

@@ -24,7 +24,7 @@ def ui(port: Annotated[int, Ge(1), Le(65535)] = 5000, ready: Callable[[str], Non
         raise UserError(f"Runs go to the MLflow server at {address}. Open that in a browser.")
     if not os.environ.get("MLFLOW_TRACKING_URI") and not (home() / "mlflow.db").exists():
         raise UserError(
-            f"{home()} holds no runs. Run `faultdx train` first, or set FAULTDX_HOME to their folder."
+            f"{home()} holds no runs. Run `faultdx train`, or set FAULTDX_HOME to their folder."
         )
     if _answers(port):
         raise UserError(f"Port {port} is in use. Choose another, such as port={port + 1}.")

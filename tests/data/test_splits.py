@@ -116,7 +116,7 @@ def test_conditions_are_held_out_of_validation_too():
         assert fold.name not in values(fold.train + fold.validation, "condition")
     (fold,) = splits.by_condition(data, train="1hp")
     assert list(fold.tests) == ["0hp", "2hp"]
-    assert [list(f.tests) for f in splits.by_transfer(data)][0] == ["1hp", "2hp"]
+    assert list(splits.by_transfer(data)[0].tests) == ["1hp", "2hp"]
     with pytest.raises(UserError, match="no condition 9hp"):
         splits.by_condition(data, test=["9hp"])
 

@@ -42,7 +42,7 @@ def test_an_agent_learns_in_the_single_gymnasium_environment():
 @pytest.mark.parametrize("gamma", [0.0, 0.5])
 def test_q_values_approach_the_discounted_return(gamma):
     fast = ("learner.steps=9000", "learner.target_sync=300", f"learner.gamma={gamma}")
-    history = fit("learner=dqn", *fast).history
+    history = fit("learner=dqn", "model.dropout=0", *fast).history
     assert history[-1]["mean_q"] == pytest.approx(1 / (1 - gamma), rel=0.1)
     assert history[-1]["reward"] > history[0]["reward"] and history[-1]["train_loss"] < 0.02
 

@@ -36,6 +36,15 @@ def test_the_held_out_part_scores_as_it_did_in_training(trained):
         faultdx.evaluate(trained.output, "split.shares=[1,1,3]", data=tones(), split="time")
 
 
+def test_files_are_read_by_the_channels_that_the_model_knows(tmp_path):
+    signals = [tone(label, 0) for label in ("low", "high")]
+    data = faultdx.from_arrays(signals, ["low", "high"], RATE_HZ, channels=["drive"])
+    for label, other in [("low", "high"), ("high", "low")]:
+        np.savez(tmp_path / f"{label}.npz", fan=tone(other, 1), drive=tone(label, 1), fs=RATE_HZ)
+    files = "data=files", f"data.root={tmp_path}", "data.pattern={label}.npz"
+    assert faultdx.evaluate(faultdx.train(*QUICK, data=data).output, *files).test.accuracy == 1
+
+
 def test_unknown_classes_are_named(trained):
     data = faultdx.from_arrays([tone("low", 1), tone("high", 1)], ["low", "cracked"], RATE_HZ)
     with pytest.raises(UserError, match="doesn't know cracked"):

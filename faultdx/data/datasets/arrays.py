@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 from faultdx.data.assemble import assemble
 from faultdx.data.manifest import NUMERIC, RENAMED, typed
 from faultdx.data.recording import Dataset, Recording
-from faultdx.data.shortcuts import rate_shortcut
 from faultdx.errors import UserError
 
 Names = str | int | Iterable[object] | None
@@ -59,7 +58,7 @@ def from_arrays(
             )
         known = {RENAMED.get(field, field): value for field, value in fields.items()}
         recordings.append(Recording(values, source=source, channels=tuple(channels), **known))
-    return assemble(name, with_conditions(recordings), notes=rate_shortcut(recordings))
+    return assemble(name, with_conditions(recordings))
 
 
 def with_conditions(recordings: list[Recording]) -> list[Recording]:

@@ -1,5 +1,6 @@
 """A user's own recordings, labelled by their folders, their names or a manifest."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +11,6 @@ from faultdx.data.manifest import PARTS
 from faultdx.data.readers import DATA_KEYS
 from faultdx.data.readers.contents import folded
 from faultdx.data.recording import Dataset, Recording
-from faultdx.data.shortcuts import rate_shortcut
 from faultdx.data.sources import Source, find_sources, manifest_of
 from faultdx.errors import UserError, listing
 
@@ -27,8 +27,12 @@ def load_files(
     channels: int | str | list[int | str] | None = None,
     sample_rate: Positive | None = None,
     rpm: Positive | None = None,
+    trained_on: Sequence[str] = (),
 ) -> Dataset:
-    """Read the recordings under `root`, which is a folder or a manifest."""
+    """Read the recordings under `root`, which is a folder or a manifest.
+
+    `trained_on` is the channels of the model that is being evaluated, which serve by default.
+    """
     if root is None:
         raise UserError("data=files needs data.root=, the folder or manifest of your recordings.")
     place = Path(root).expanduser()
@@ -53,12 +57,11 @@ def load_files(
         follows = channels == "all" and recordings
         recording = source.read(
             channel=None if follows else channels,
-            trained_on=recordings[0].channels if follows else (),
+            trained_on=recordings[0].channels if follows else trained_on,
             sample_rate_hz=sample_rate,
             keys=DATA_KEYS,
         )
         recordings.append(replace(recording, rpm=source.rpm or rpm or recording.rpm))
-    notes += rate_shortcut(recordings)
     return assemble("files", with_conditions(recordings), classes=wanted, notes=notes)
 
 
