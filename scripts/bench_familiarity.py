@@ -3,7 +3,7 @@
     python -m scripts.bench_familiarity HIT_SM_FOLDER
 
 The check looks only at signals, so no network is trained. Every rig serves as "another machine"
-to the others; one recorded at a lower rate, which `predict` would refuse outright, is played faster.
+to the others; one at a lower rate, which `predict` would refuse outright, is played faster.
 """
 
 import argparse

@@ -24,8 +24,14 @@ def test_a_model_picks_its_parts_and_the_command_line_overrides_them():
     assert config["split"]["_target_"].endswith("by_unit")
 
 
+def test_dqn_cwt_and_cnn_cwt_differ_only_in_how_they_learn():
+    agent, supervised = (compose([f"model={name}"]) for name in ("dqn_cwt", "cnn_cwt"))
+    assert all(agent[key] == supervised[key] for key in ("preprocessing", "normalize", "window"))
+    assert agent["model"].items() <= supervised["model"].items()
+
+
 def test_a_models_values_do_not_leak_into_another_learner_or_solver():
-    assert compose(["model=dqn_mlp", "learner=dqn"])["learner"]["steps"] == 20_000
+    assert compose(["model=dqn_mlp", "learner=dqn"])["learner"]["memory"] == 20_000
     config = compose(["model=dqn_mlp", "learner=supervised", "learner.epochs=3", "solver=sgd"])
     assert "steps" not in config["learner"] and config["learner"]["epochs"] == 3
     assert config["solver"] == compose(name="solver/sgd")["solver"]

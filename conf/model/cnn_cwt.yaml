@@ -21,6 +21,13 @@ model:
   hidden: [1024] # dense layers before the output
   dropout: 0.0 # before each dense layer
 
+preprocessing:
+  cwt:
+    wavelet: cmor4.0-1.0 # a longer Morlet than the step's own, so that the rows overlap less
+
+normalize:
+  features: each
+
 window:
   per_class: 700
 

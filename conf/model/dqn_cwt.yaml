@@ -15,6 +15,17 @@ model:
   pooling: average
   hidden: [1024]
 
+# The network and its inputs are cnn_cwt's, which a test checks.
+preprocessing:
+  cwt:
+    wavelet: cmor4.0-1.0
+
+normalize:
+  features: each
+
+window:
+  per_class: 700
+
 solver:
   lr: 0.001
 

@@ -16,6 +16,7 @@ normalize:
 
 learner:
   steps: 20000
+  memory: 20000
 
 solver:
   lr: 0.001
