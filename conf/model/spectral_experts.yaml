@@ -10,8 +10,9 @@ defaults:
 model:
   _target_: faultdx.nets.SpectralExperts
   width: 64 # of the hidden layers
-  snr_db: [-7, 25] # of the noise that two of the experts are trained in
+  snr_db: [-7, 35] # of the noise that two of the experts are trained in
   band_dropout: 0.2 # the share of the spectrum hidden from the quiet expert in training
+  rhythm_weight: 0.6 # the say of the expert on impact rates; 0 drops it, 1.5 suits unseen bearings
   label_smoothing: 0.05
 
 window:
@@ -19,8 +20,11 @@ window:
   seconds: 0.25
   per_class: 200
 
+normalize:
+  features: none
+
 learner:
-  epochs: 14
+  epochs: 10
   batch_size: 48
 
 solver:
@@ -31,6 +35,7 @@ space:
   model:
     width: {choices: [32, 64, 96]}
     band_dropout: {low: 0.0, high: 0.5}
+    rhythm_weight: {low: 0.2, high: 1.5}
     label_smoothing: {low: 0.0, high: 0.2}
   solver:
     lr: {low: 0.001, high: 0.03, log: true}

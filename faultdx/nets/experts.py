@@ -3,6 +3,7 @@
 A network that is trained in noise learns the few strong bands that survive it, and those are the
 bands that change most with speed. One that is trained without noise carries over to other speeds,
 but fails in the faintest hiss. So each kind is trained apart, and the gate learns which to trust.
+Both know a bearing by its sound; a rhythm expert adds what holds for other bearings too.
 """
 
 import math
@@ -12,10 +13,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, interpolate
 
-from faultdx.components import Count, Positive, Share
+from faultdx.components import Count, NonNegative, Positive, Share
 from faultdx.errors import UserError
 from faultdx.nets.base import Classifier, Shape, describe
-from faultdx.preprocessing.augment import add_noise
+from faultdx.nets.rhythm import SHORTEST, RhythmExpert
+from faultdx.preprocessing.augment import amplitude, draw, noise_like
 from faultdx.preprocessing.fourier import rfft
 from faultdx.preprocessing.scaling import standardized
 
@@ -23,12 +25,14 @@ _FLOOR = 1e-4  # Power is 1 on average, so whatever is 40 dB down counts as sile
 _SEGMENT_FRAMES = 16
 _MOST_SEGMENTS = 4
 _LONG_FRAME = 1024
-_QUIET_SHARE = 0.7  # Of the vote when the gate is open: the other experts can still break a tie.
+_QUIET_SHARE = 0.85  # Of the vote when the gate is open: the other experts can still break a tie.
 _TRUSTED_SNR_DB = 10.0
+_TRACE_SNR_DB = (30.0, 70.0)
+_RHYTHM_S = 0.15  # A shorter window holds too few turns to show sidebands.
 
 
 class SpectralExperts(nn.Module):
-    """Takes standardised waveforms, (channels, samples). Scores are log probabilities."""
+    """Takes standardised waveforms, (channels, samples)."""
 
     def __init__(
         self,
@@ -36,8 +40,9 @@ class SpectralExperts(nn.Module):
         classes: int,
         sample_rate_hz: Positive,
         width: Count = 64,
-        snr_db: tuple[float, float] = (-7.0, 25.0),
+        snr_db: tuple[float, float] = (-7.0, 35.0),
         band_dropout: Share = 0.2,
+        rhythm_weight: NonNegative = 0.6,
         label_smoothing: Share = 0.05,
     ) -> None:
         super().__init__()
@@ -61,6 +66,9 @@ class SpectralExperts(nn.Module):
         self.noisy = _FrameExpert(bands, width, classes, 0.0)
         self.lines = _SpectrumExpert(channels * self.long.bands, 2 * width, classes)
         self.gate = _SpectrumExpert(bands, 32, 1)
+        self.rhythm_weight = rhythm_weight
+        has_rhythm = rhythm_weight > 0 and samples >= max(_RHYTHM_S * sample_rate_hz, SHORTEST)
+        self.rhythm = RhythmExpert(channels, samples, classes) if has_rhythm else None
 
     def forward(self, x: Tensor) -> Tensor:
         """(batch, channels, samples) -> (batch, classes)."""
@@ -72,22 +80,41 @@ class SpectralExperts(nn.Module):
         )
         trust = _QUIET_SHARE * gate.sigmoid()
         votes = trust * quiet.softmax(dim=1) + (1 - trust) * ((noisy + lines) / 2).softmax(dim=1)
-        return votes.clamp_min(1e-12).log()
+        if self.rhythm:
+            # The floor lets it overrule the others where they are divided, not where they agree.
+            scores = (votes + 0.01).log() + self.rhythm_weight * self.rhythm(x)
+        else:
+            scores = (votes + 1e-6).log()
+        # A common level changes no probability, but lets the scores serve an agent as values.
+        return scores + lines.mean(dim=1, keepdim=True)
 
     def features(self, x: Tensor) -> Tensor:
         """The experts' last hidden layers, side by side."""
-        return torch.cat(self._features(x)[:-1], dim=1)
+        rhythm = [self.rhythm.features(x)] if self.rhythm else []
+        return torch.cat([*self._features(x)[:-1], *rhythm], dim=1)
 
     def loss(self, x: Tensor, labels: Tensor, class_weights: Tensor) -> tuple[Tensor, Tensor]:
         """A loss for each expert, so that none can lean on another, and one for the gate."""
+        error = partial(cross_entropy, weight=class_weights, label_smoothing=self.label_smoothing)
+        low, high = self.snr_db
+        snr_db = low + (high - low) * draw(x) ** 3  # Mostly loud, which takes longest to learn.
+        loud = amplitude(snr_db)
+        loss = x.new_zeros(())
+        if self.rhythm:
+            # It is small and reads whole windows, so half of the batch is enough; half in noise.
+            half = x[::2]
+            half = half.addcmul(noise_like(half, colored=0.5), loud[::2] * (draw(half) < 0.5))
+            loss = error(self.rhythm(half), labels[::2])
+
         # One segment stands for the window, so a long window trains as fast as a short one.
         start = int(torch.randint(x.shape[-1] - self.segment + 1, ()))
-        x = x[..., start : start + self.segment]
-        low, high = self.snr_db
-        snr_db = low + (high - low) * torch.rand_like(x[:, :1, :1]).square()  # Mostly loud.
-        in_noise = standardized(add_noise(x, snr_db, colored=0.5))
+        x = standardized(x[..., start : start + self.segment])
+        noise = noise_like(x, colored=0.5)
+        in_noise = x.addcmul(noise, loud) * (1 + loud.square()).rsqrt()
         power = self.short(in_noise)
-        levels, noisy_levels = self.short(standardized(x)).log(), power.log()
+        noisy_levels = power.log()
+        # A trace of noise keeps the quiet expert from relying on an empty band staying empty.
+        levels = self.short(x.addcmul(noise, amplitude(draw(x, *_TRACE_SNR_DB)))).log()
 
         with torch.no_grad():
             copes = self.quiet.eval()(noisy_levels).argmax(dim=1) == labels
@@ -102,14 +129,14 @@ class SpectralExperts(nn.Module):
             self.noisy(_root(power)),
             self.lines(_root(self.long(in_noise).mean(dim=1))),
         )
-        error = partial(cross_entropy, weight=class_weights, label_smoothing=self.label_smoothing)
-        loss = binary_cross_entropy_with_logits(opens, should_open)
+        loss = loss + binary_cross_entropy_with_logits(opens, should_open)
         return loss + sum(error(each, labels) for each in scores), scores[0]
 
     def _features(self, x: Tensor) -> list[Tensor]:
         """What each expert and the gate see, averaged over the window's segments."""
-        x = x[..., : self.segments * self.segment].unflatten(2, (self.segments, self.segment))
-        x = standardized(x.transpose(1, 2).flatten(0, 1))
+        if self.segments > 1:
+            x = x[..., : self.segments * self.segment].unflatten(2, (self.segments, self.segment))
+            x = standardized(x.transpose(1, 2).flatten(0, 1))
         power = self.short(x)
         levels = power.log()
         features = (
@@ -147,8 +174,8 @@ class _Power(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         frames = x[..., : self.covered].unfold(2, self.frame, self.hop).transpose(1, 2)
-        squares = rfft(frames * self.taper).square()
-        return (squares[..., 0] + squares[..., 1] + _FLOOR).flatten(2)
+        real, imaginary = rfft(frames * self.taper).unbind(dim=-1)
+        return (real * real).addcmul_(imaginary, imaginary).add_(_FLOOR).flatten(2)
 
 
 def _layer(inputs: int, outputs: int) -> list[nn.Module]:

@@ -5,24 +5,22 @@ relative to a window's own level and leave its offset alone, so they suit any un
 """
 
 import math
+from typing import Annotated
 
 import torch
+from annotated_types import Ge, Le
 from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
 from faultdx.components import Count, NonNegative, Share
-from faultdx.preprocessing.scaling import TINY, centered, rms
+from faultdx.preprocessing.scaling import TINY, centered, rms, standardized
 
 NEPERS_PER_DB = math.log(10) / 20
 
 
-def _uniform(x: Tensor, low: float = 0.0, high: float = 1.0) -> Tensor:
-    """One draw a window, (batch, 1, 1)."""
+def draw(x: Tensor, low: float = 0.0, high: float = 1.0) -> Tensor:
+    """One uniform number a window, (batch, 1, 1)."""
     return x.new_empty(len(x), 1, 1).uniform_(low, high)
-
-
-def _at_level(x: Tensor, level: Tensor) -> Tensor:
-    return x * (level / rms(x).clamp_min(TINY))
 
 
 def _smooth_gains(x: Tensor, spread_db: float | Tensor, knots: int) -> Tensor:
@@ -31,19 +29,28 @@ def _smooth_gains(x: Tensor, spread_db: float | Tensor, knots: int) -> Tensor:
     return interpolate(levels, x.shape[-1] // 2 + 1, mode="linear", align_corners=True).exp()
 
 
-def add_noise(x: Tensor, snr_db: Tensor, colored: float) -> Tensor:
-    """`x` plus Gaussian noise at `snr_db`, (batch, 1, 1), white but for a `colored` share.
+def amplitude(snr_db: Tensor) -> Tensor:
+    """The RMS of noise that lies `snr_db` below a signal with an RMS of 1."""
+    return (-snr_db * NEPERS_PER_DB).exp()
 
-    Coloured noise is uneven, may slope down by up to 4 dB an octave, and may stop short of the top of
-    the band, as noise does that went through the same filters as the signal.
+
+def noise_like(x: Tensor, colored: float) -> Tensor:
+    """Gaussian noise with an RMS of 1 in each channel, white but for a `colored` share.
+
+    Coloured noise is uneven, may slope down by up to 4 dB an octave, and may stop short of the top
+    of the band, as noise does that went through the same filters as the signal.
     """
+    # Making noise is the dearest part, so each draw serves four windows: negated and reversed.
+    few = x[: math.ceil(len(x) / 4)]
     frequency = torch.linspace(0, 1, x.shape[-1] // 2 + 1, device=x.device)
-    slope = (-0.7 * _uniform(x, -1, 1).relu() * (frequency + 0.003).log()).exp()
-    gains = _smooth_gains(x, _uniform(x, 0, 8), 6) * slope * (frequency < _uniform(x, 0.6, 1.3))
-    gains = gains.where(_uniform(x) < colored, 1.0) * (frequency > 0)
+    slope = (-0.7 * draw(few, -1, 1).relu() * (frequency + 0.003).log()).exp()
+    gains = _smooth_gains(few, draw(few, 0, 8), 6) * slope
+    gains = gains * (frequency < draw(few, 0.6, 1.3))
+    gains = gains.where(draw(few) < colored, 1.0) * (frequency > 0)
     spectrum = torch.view_as_complex(x.new_empty(*gains.shape, 2).normal_()) * gains
-    level = rms(centered(x)) * (-snr_db * NEPERS_PER_DB).exp()
-    return x + _at_level(torch.fft.irfft(spectrum, x.shape[-1]), level)
+    noise = standardized(torch.fft.irfft(spectrum, x.shape[-1]))
+    noise = torch.cat([noise, -noise])
+    return torch.cat([noise, noise.flip(-1)])[: len(x)]
 
 
 class Crop(nn.Module):
@@ -65,8 +72,8 @@ class Noise(nn.Module):
         self.snr_db, self.share, self.colored = sorted(snr_db), share, colored
 
     def forward(self, x: Tensor, rpm: Tensor) -> tuple[Tensor, Tensor]:
-        snr_db = _uniform(x, *self.snr_db).where(_uniform(x) < self.share, math.inf)
-        return add_noise(x, snr_db, self.colored), rpm
+        level = rms(centered(x)) * amplitude(draw(x, *self.snr_db))
+        return x.addcmul(noise_like(x, self.colored), level * (draw(x) < self.share)), rpm
 
 
 class Equalizer(nn.Module):
@@ -79,5 +86,29 @@ class Equalizer(nn.Module):
     def forward(self, x: Tensor, rpm: Tensor) -> tuple[Tensor, Tensor]:
         wave = centered(x)
         spectrum = torch.fft.rfft(wave) * _smooth_gains(x, self.spread_db, self.knots)
-        filtered = _at_level(torch.fft.irfft(spectrum, x.shape[-1]), rms(wave))
-        return filtered + x.mean(dim=-1, keepdim=True), rpm
+        filtered = torch.fft.irfft(spectrum, x.shape[-1])
+        gain = rms(wave) / rms(filtered).clamp_min(TINY)
+        return x.mean(dim=-1, keepdim=True).addcmul(filtered, gain), rpm
+
+
+class Speed(nn.Module):
+    """Play a `share` of the windows up to `most` faster or slower, and scale their rpm to match.
+
+    Resonances move too, which on a real machine they don't, so keep the change small. A window
+    that is played faster runs out, and goes on from its start.
+    """
+
+    def __init__(self, most: Annotated[float, Ge(0), Le(0.5)] = 0.04, share: Share = 0.5) -> None:
+        super().__init__()
+        self.most, self.share = most, share
+
+    def forward(self, x: Tensor, rpm: Tensor) -> tuple[Tensor, Tensor]:
+        samples, finer = x.shape[-1], 8
+        chosen = draw(x) < self.share
+        ratio = draw(x, 1 - self.most, 1 + self.most).where(chosen, 1.0)
+        # Interpolating straight between samples would dull the top of the band.
+        fine = torch.fft.irfft(torch.fft.rfft(centered(x)), finer * samples) * finer
+        places = (torch.arange(samples, device=x.device) * (finer * ratio)).expand_as(x)
+        before, after = (fine.gather(2, (places.long() + n) % fine.shape[-1]) for n in (0, 1))
+        played = before.lerp(after, places.frac()) + x.mean(dim=-1, keepdim=True)
+        return played.where(chosen, x), rpm * ratio.flatten()
