@@ -26,6 +26,7 @@ normalize:
 learner:
   epochs: 10
   batch_size: 48
+  keep: last # clean validation data is solved long before noise is
 
 solver:
   lr: 0.008

@@ -7,6 +7,7 @@ import threading
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Literal
 
 import pytorch_lightning as lightning
 import torch
@@ -37,6 +38,7 @@ class Supervised(Learner):
     batch_size: Count = 64
     schedule: Schedule = "one_cycle"
     balance: bool = True
+    keep: Literal["best", "last"] = "best"
 
     def learn(self, network: nn.Module, feed: Feed, monitor: Monitor) -> None:
         device = self.setup.device
@@ -128,6 +130,8 @@ class _Training(lightning.LightningModule):
             self.hits.append(scores.argmax(dim=1) == y)
 
     def on_train_epoch_end(self) -> None:
+        if self.learner.keep == "last" and self.current_epoch + 1 == self.learner.epochs:
+            self.monitor.best = None  # Until now it was only a fallback, should training diverge.
         self.monitor.check(
             self._done,
             train_loss=torch.stack(self.losses).mean().item(),
