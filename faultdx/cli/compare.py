@@ -42,7 +42,8 @@ def _print_tables(comparison: "Comparison") -> None:
     width = min(shutil.get_terminal_size((120, 0)).columns, 120)
     said: set[str] = set()
     reused = [reuse_table(comparison)] if comparison.reused else []
-    for table in [*reused, *all_tables(comparison)]:
+    details, summaries = all_tables(comparison)
+    for table in [*reused, *details, *summaries]:
         if table.minor:
             continue
         out.print(table.title, style="bold underline")

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from faultdx.config import Config
+from faultdx.config import Config, flatten
 from faultdx.launchers import Failure
 from faultdx.result import Result, Scores
 
@@ -59,12 +59,19 @@ class Cell:
         return self.setting.leaky or self.tuned_on_test
 
     @property
+    def saw_noise(self) -> bool:
+        """Whether an augmentation, or the network itself, adds noise in training."""
+        parts = {group: self.config.get(group, {}) for group in ("augment", "model")}
+        levels = [value for key, value in flatten(parts) if key.endswith(".snr_db")]
+        return "noise" in parts["augment"] or any(each is not None for each in levels)
+
+    @property
     def title(self) -> str:
         return f"{self.row}, {self.setting.title}, {self.place}"
 
     @property
     def place(self) -> str:
-        named = self.fold and not self.setting.split.startswith(self.fold)
+        named = self.fold and self.fold not in self.setting.split.split()
         return f"{self.fold}, seed {self.seed}" if named else f"seed {self.seed}"
 
     def scores(self, case: str = "clean") -> Scores | None:

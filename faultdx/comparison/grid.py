@@ -210,7 +210,7 @@ def _sorted_out(items: Iterable[StrPath]) -> tuple[Layer, dict[str, dict[str, An
 def _words(value: StrPath | Sequence[StrPath] | None) -> list[str]:
     """Overrides from a list, a file, or one string in which spaces divide them."""
     if isinstance(value, str) and not (value.endswith((".yaml", ".yml")) and Path(value).is_file()):
-        value = re.split(r"\s+(?=[+~]*[A-Za-z][\w.]*=)", value.strip()) if value.strip() else []
+        value = re.split(r"\s+(?=~|\+*[A-Za-z][\w.]*=)", value.strip()) if value.strip() else []
     return as_overrides(value if isinstance(value, list | tuple) else [value] if value else [])
 
 

@@ -119,7 +119,7 @@ class Planner:
 
     def _leaks(self, variant: Variant, fold: Fold) -> bool:
         """Whether the sweep that a row came from trained or validated on this fold's test part."""
-        if not any(each.lstrip("+").startswith("train.tuned_trials=") for each in variant.own):
+        if not (variant.own and variant.config["train"]["tuned_trials"]):
             return False
         try:
             swept = compose(variant.own, "compare", variant.config["config_dir"])
@@ -177,7 +177,7 @@ def _told_apart(variant: Variant, others: Sequence[Variant], group: str) -> list
 
 
 def _pictured(cells: Sequence[Cell]) -> list[Cell]:
-    """Each row's first run on each dataset: in a sound setting with all samples, if there is one."""
+    """Each row's first run on each dataset, preferring sound settings and many samples."""
     chosen = []
     for alike in grouped([each for each in cells if not each.failure], "row").values():
         ordered = sorted(alike, key=lambda each: (each.leaky, -(each.setting.shots or 2**31)))

@@ -7,12 +7,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
+
+import matplotlib
 
 from faultdx.comparison.cells import Comparison
 from faultdx.components import checked
 from faultdx.data.cache import digest, file_digest
 from faultdx.errors import UserError
-from faultdx.reporting.comparison_tables import all_tables, result_rows
+from faultdx.reporting.comparison_plots import all_pictures
+from faultdx.reporting.comparison_tables import all_tables, finished, result_rows
+from faultdx.reporting.pages import write_page
+from faultdx.reporting.plots import data_uri, save_figure
 from faultdx.reporting.spreadsheets import write_csv
 from faultdx.reporting.tables import Best, Table, latex, markdown
 from faultdx.storage import output_folder, write_json, write_text
@@ -105,26 +111,14 @@ def reuse_table(comparison: Comparison) -> Table:
 
 
 def _write_files(folder: Path, comparison: Comparison, formats: Sequence[str] | None) -> None:
-    from faultdx.reporting.comparison_plots import all_pictures
-    from faultdx.reporting.pages import write_page
-    from faultdx.reporting.plots import data_uri, save_figure
-
-    tables, failed = all_tables(comparison), failures(comparison)
+    details, summaries = all_tables(comparison)
+    tables, failed = summaries + details, failures(comparison)
     notes = remarks(comparison)
     write_csv(folder / "results.csv", result_rows(comparison))
     reasons = [f"{len(titles)} run(s) failed: {message}" for message, titles in failed.items()]
     write_text(folder / "table.md", markdown(tables, [*notes, *reasons]))
     write_text(folder / "table.tex", latex(tables))
-    sections: dict[str, list[dict[str, str]]] = {}
-    for picture in all_pictures(comparison) if formats is not None else ():
-        shown = sections.setdefault(_SECTIONS[picture.kind], [])
-        words = re.findall(r"\w+", picture.subject, re.ASCII)
-        name = "-".join([picture.kind, f"{len(shown) + 1:02}", *words])[:80]
-        shown.append({"name": name, "about": picture.subject, "uri": data_uri(picture.figure)})
-        picture.figure.set_layout_engine("none")  # It is laid out, which is half of the cost.
-        for suffix in formats or ():
-            save_figure(picture.figure, folder / "figures" / f"{name}.{suffix}")
-    results = [each.result for each in comparison.cells if each.result]
+    results = finished(comparison.cells)
     write_page(
         folder / "report.html",
         "comparison.html.j2",
@@ -134,10 +128,31 @@ def _write_files(folder: Path, comparison: Comparison, formats: Sequence[str] | 
         notes=notes,
         failures=failed,
         reused=reuse_table(comparison),
-        sections=sections,
+        sections={} if formats is None else _draw(folder / "figures", comparison, formats),
         devices=sorted({each.device for each in results}),
         versions=results[0].versions if results else {},
     )
+
+
+def _draw(
+    folder: Path, comparison: Comparison, formats: Sequence[str]
+) -> dict[str, list[dict[str, str]]]:
+    """Save every figure, and give them for the page, by section."""
+    labels = [each.title for each in comparison.cells]
+    labels += [name for each in finished(comparison.cells) for name in each.classes]
+    # Publishers ask for TrueType over Type 3, but some readers choke on CJK fonts embedded so.
+    fonts: Any = {"pdf.fonttype": 42 if max("".join(labels)) < "\u2e80" else 3}
+    sections: dict[str, list[dict[str, str]]] = {}
+    for picture in all_pictures(comparison):
+        shown = sections.setdefault(_SECTIONS[picture.kind], [])
+        words = re.findall(r"\w+", picture.subject, re.ASCII)
+        name = "-".join([picture.kind, f"{len(shown) + 1:02}", *words])[:80]
+        shown.append({"name": name, "about": picture.subject, "uri": data_uri(picture.figure)})
+        picture.figure.set_layout_engine("none")  # It is laid out now, and need not be again.
+        with matplotlib.rc_context(fonts):
+            for suffix in formats:
+                save_figure(picture.figure, folder / f"{name}.{suffix}")
+    return sections
 
 
 def _runs(comparison: Comparison) -> set[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import cycle
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -46,7 +47,8 @@ def all_pictures(comparison: Comparison) -> Iterator[Picture]:
         for row, cells in rows.items():
             if results := finished(cells):
                 counts = np.sum([s.confusion for each in cells if (s := each.scores())], axis=0)
-                title = f"{_name(row, cells)}, {len(results)} run(s) summed\n{setting.title}"
+                summed = f", {len(results)} runs summed" * (len(results) > 1)
+                title = f"{_name(row, cells)}{summed}\n{fill(setting.title, 55)}"
                 figure = confusion_figure(counts, results[0].classes, title)
                 yield Picture("confusion", f"{row} {setting.title}", figure)
     pictured = [(each, each.result) for each in comparison.cells if each.pictured and each.result]
@@ -54,7 +56,7 @@ def all_pictures(comparison: Comparison) -> Iterator[Picture]:
         yield Picture("tsne", f"{cell.row} {cell.setting.title}", _tsne_figure(cell))
     for cell, result in pictured:
         if len(result.history) > 1:
-            figure = curves_figure(result.history, cell.title)
+            figure = curves_figure(result.history, fill(cell.title, 80))
             yield Picture("curves", f"{cell.row} {cell.setting.title}", figure)
     alike: dict[str, list[Cell]] = {}
     for cell, result in pictured:
@@ -76,8 +78,9 @@ def _noise_figure(setting: Setting, rows: Rows, looks: Mapping[str, Any]) -> Fig
         ]
         axes.set(xlabel=f"SNR of {kind} noise (dB)", xticks=[each.snr_db for each in cases])
     panels[0].set_ylabel("Accuracy (%), mean ± s.d.")
-    noisy = {row: "noise" in cells[0].config.get("augment", {}) for row, cells in rows.items()}
-    names = [_name(row, rows[row]) + " (trained with noise)" * noisy[row] for row in rows]
+    names = [
+        _name(row, rows[row]) + " (trained with noise)" * rows[row][0].saw_noise for row in rows
+    ]
     return _completed(figure, lines, names, setting.title)
 
 
@@ -152,7 +155,7 @@ def _inputs_figure(cells: Sequence[Cell]) -> Figure:
     panels[0, 0].set_ylabel("As recorded")
     panels[1, 0].set_ylabel("+".join(result.config.get("preprocessing", {})) or "Input")
     rows = ", ".join(each.row for each in cells)
-    figure.suptitle(f"{cells[0].setting.data}: the input of {rows}", wrap=True)
+    figure.suptitle(_wrapped(f"{cells[0].setting.data}: the input of {rows}", figure))
     return figure
 
 
@@ -165,8 +168,13 @@ def _line(axes: Any, points: Points, look: Mapping[str, str]) -> Any:
 
 def _completed(figure: Figure, lines: Sequence[Any], names: Sequence[str], title: str) -> Figure:
     figure.legend(lines, names, loc="outside right center")
-    figure.suptitle(title)
+    figure.suptitle(_wrapped(title, figure))
     return figure
+
+
+def _wrapped(title: str, figure: Figure) -> str:
+    # Matplotlib's own wrapping measures text between dollar signs as mathematics.
+    return fill(title, round(12 * figure.get_figwidth()))
 
 
 def _looks(comparison: Comparison) -> dict[str, dict[str, str]]:
@@ -177,4 +185,5 @@ def _looks(comparison: Comparison) -> dict[str, dict[str, str]]:
 
 
 def _name(row: str, cells: Sequence[Cell]) -> str:
-    return row + " (tuned on test data)" * any(each.tuned_on_test for each in cells)
+    failed = " (failed)" * all(each.failure is not None for each in cells)
+    return row + failed + " (tuned on test data)" * any(each.tuned_on_test for each in cells)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from statistics import median
 from typing import Any
 
@@ -19,6 +20,7 @@ from faultdx.reporting.tables import Best, Table
 from faultdx.result import Result, Scores
 
 Rows = Mapping[str, Sequence[Cell]]
+Settings = Mapping[Setting, Rows]
 Column = tuple[str, Rows, str]
 """A heading, each row's cells, and the test case to read from them."""
 
@@ -28,16 +30,18 @@ _LEAKY = "† Leaky: the test data was not unseen. Never compare it with an unma
 _OUTSIDE = "was tuned on samples that test here, so it is not ranked. Tune it here, with trials=."
 
 
-def all_tables(comparison: Comparison) -> list[Table]:
-    """From the details to the overview."""
+def all_tables(comparison: Comparison) -> tuple[list[Table], list[Table]]:
+    """Each setting's own tables, and those that set several side by side."""
     settings, clock = comparison.settings, comparison.config["clock"]
     tables: list[Table] = []
     for setting, rows in settings.items():
         minor = not is_fullest(setting, settings)
         own = [_main(setting, rows, clock), *_noise(setting, rows), *_folds(setting, rows)]
         tables += [replace(each, minor=minor) for each in own]
-    tables += [*_few_samples(settings), *_overview(settings), *_leakage(settings)]
-    return tables + list(_paper(comparison.config["paper"], settings))
+    paper = comparison.config["paper"] or {"results": []}
+    published = [table for claim in paper["results"] for table in _paper(paper, claim, settings)]
+    overviews = published or [*_overview(settings), *_leakage(settings)]
+    return tables, [*overviews, *_few_samples(settings)]
 
 
 def is_fullest(setting: Setting, settings: Iterable[Setting]) -> bool:
@@ -52,7 +56,7 @@ def finished(cells: Iterable[Cell]) -> list[Result]:
 
 def noisy_cases(rows: Rows) -> dict[str, list[Scores]]:
     """For each kind of noise its cases, from the loudest to the faintest."""
-    results = finished(cell for cells in rows.values() for cell in cells)
+    results = finished(chain(*rows.values()))
     cases = [each for each in (results[0].cases if results else []) if each.part == "test"]
     return {
         kind: sorted((each for each in cases if each.noise == kind), key=lambda c: c.snr_db or 0)
@@ -71,11 +75,13 @@ def result_rows(comparison: Comparison) -> Iterator[dict[str, Any]]:
             "status": "failed" if cell.failure else "reused" if cell.reused else "finished",
         }
         if not (result := cell.result):
-            yield run | {"error": cell.failure and cell.failure.message}
+            blank = dict.fromkeys(("case", "accuracy", "macro_f1", "macro_auroc"))
+            yield run | blank | {"error": cell.failure and cell.failure.message}
             continue
         facts = {
             **{"simulated": result.simulated, "window_length": result.window_length},
             "augment": "+".join(result.training["augment"]) or "none",
+            "trained_with_noise": cell.saw_noise,
             "tuned_trials": result.training["tuned_trials"],
             "train_windows": result.training["windows"],
             "train_seconds": result.training["seconds"],
@@ -135,7 +141,7 @@ def _main(setting: Setting, rows: Rows, clock: str) -> Table:
 
 
 def _main_notes(rows: Rows, ranks: Mapping[str, Standing]) -> list[str]:
-    cells = [cell for each in rows.values() for cell in each]
+    cells = list(chain(*rows.values()))
     results = finished(cells)
     seeds, folds = len(grouped(cells, "seed")), len(grouped(cells, "fold"))
     over = f", each the mean of {folds} folds" if folds > 1 else ""
@@ -161,7 +167,7 @@ def _noise(setting: Setting, rows: Rows) -> Iterator[Table]:
             f"{setting.title}: accuracy % in {kind} noise", [*columns, ("clean", rows, "clean")]
         )
         for line, cells in zip(table.rows, rows.values(), strict=True):
-            line.append("yes" if "noise" in cells[0].config.get("augment", {}) else "no")
+            line.append("yes" if cells[0].saw_noise else "no")
         table.header.append("trained with noise")
         table.notes.append("Each model is trained once, and all meet the same noise.")
         yield table
@@ -172,7 +178,7 @@ def _folds(setting: Setting, rows: Rows) -> Iterator[Table]:
     folds = list(max(by_fold.values(), key=len))
     if len(folds) < 2:
         return
-    results = finished(cell for cells in rows.values() for cell in cells)
+    results = finished(chain(*rows.values()))
     if not results or results[0].protocol.name != "transfer":
         columns = [
             (fold, {row: by_fold[row].get(fold, []) for row in rows}, "clean") for fold in folds
@@ -192,7 +198,7 @@ def _folds(setting: Setting, rows: Rows) -> Iterator[Table]:
     yield Table(f"{setting.title}: accuracy %, source to target", header, lines, [_SPREAD], (0, 1))
 
 
-def _few_samples(settings: Mapping[Setting, Rows]) -> Iterator[Table]:
+def _few_samples(settings: Settings) -> Iterator[Table]:
     for base, points in curves(settings).items():
         columns = [(str(each.shots or "all"), settings[each], "clean") for each in points]
         yield _matrix(f"{base}: accuracy % by training windows a class", columns)
@@ -206,7 +212,7 @@ def curves(settings: Iterable[Setting]) -> dict[str, list[Setting]]:
     return {base: each for base, each in points.items() if len(each) > 1}
 
 
-def _overview(settings: Mapping[Setting, Rows]) -> Iterator[Table]:
+def _overview(settings: Settings) -> Iterator[Table]:
     drawn = curves(settings)
     rest = [each for each in settings if each.base not in drawn]
     if len(rest) > 1:
@@ -219,7 +225,7 @@ def _overview(settings: Mapping[Setting, Rows]) -> Iterator[Table]:
         yield Table(table.title, ["setting", *header[1:]], lines, notes)
 
 
-def _leakage(settings: Mapping[Setting, Rows]) -> Iterator[Table]:
+def _leakage(settings: Settings) -> Iterator[Table]:
     for leaky in (each for each in settings if each.leaky and not each.protocol):
         for sound in settings:
             if sound.leaky or replace(sound, split=leaky.split, leaky=True) != leaky:
@@ -237,40 +243,34 @@ def _leakage(settings: Mapping[Setting, Rows]) -> Iterator[Table]:
             yield table
 
 
-def _paper(paper: Mapping[str, Any] | None, settings: Mapping[Setting, Rows]) -> Iterator[Table]:
-    for claim in paper["results"] if paper else ():
-        assert paper is not None
-        columns, elsewhere = [], {}
-        for setting, rows in settings.items():
-            config = next(iter(rows.values()))[0].config
-            given = {key_of(each): each for each in config["overrides"]}
-            fits = all(given.get(key_of(each), each) == each for each in claim.get("where", ()))
-            known = [
-                each.case
-                for result in finished(c for cs in rows.values() for c in cs)
-                for each in result.cases
-            ]
-            if (
-                setting.protocol in claim["protocols"]
-                and fits
-                and (claim.get("case", "clean") in known or not known)
-            ):
-                columns.append((f"ours, {setting.title}", rows, claim.get("case", "clean")))
-                if config["choices"]["data"] != paper["data"]:
-                    elsewhere[setting.data] = None
-        if not columns:
-            continue
-        table = _matrix(f"{paper['source']}: accuracy %, {claim['about']}", columns)
-        for line in table.rows:
-            line.insert(1, f"{claim['accuracy'][line[0]]}" if line[0] in claim["accuracy"] else "–")
-        table.header.insert(1, "paper")
-        if elsewhere:
-            table.notes.append(
-                f"The paper's figures are for {paper['data']}, and ours for {', '.join(elsewhere)}: "
-                "its own table was not run, and only the order of the rows can be compared."
-            )
-        table.notes.extend(filter(None, [claim.get("note")]))
-        yield table
+def _paper(
+    paper: Mapping[str, Any], claim: Mapping[str, Any], settings: Settings
+) -> Iterator[Table]:
+    """One of a paper's results, beside ours from each setting that stands for it."""
+    case, columns, elsewhere = claim.get("case", "clean"), [], {}
+    for setting, rows in settings.items():
+        cells = list(chain(*rows.values()))
+        given = {key_of(each): each for each in cells[0].config["overrides"]}
+        # On another dataset the keys under `where` are gone, and so rule nothing out.
+        fits = all(given.get(key_of(each), each) == each for each in claim.get("where", ()))
+        tested = all(each.failure or each.scores(case) for each in cells)
+        if setting.protocol in claim["protocols"] and fits and tested:
+            columns.append((setting.title, rows, case))
+            if cells[0].config["choices"]["data"] != paper["data"]:
+                elsewhere[setting.data] = None
+    if not columns:
+        return
+    table = _matrix(f"{paper['source']}: accuracy %, {claim['about']}", columns)
+    for line in table.rows:
+        line.insert(1, str(claim["accuracy"].get(line[0], "–")))
+    table.header.insert(1, "published")
+    if elsewhere:
+        table.notes.append(
+            f"The published figures are for {paper['data']}, and ours for {', '.join(elsewhere)}: "
+            "the paper's own table was not run, and only the order of the rows can be compared."
+        )
+    table.notes.extend(filter(None, [claim.get("note")]))
+    yield table
 
 
 def _matrix(title: str, columns: Sequence[Column], ranked: bool = True) -> Table:

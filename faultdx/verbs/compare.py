@@ -9,7 +9,7 @@ from faultdx.comparison.cells import Cell, Comparison, grouped
 from faultdx.comparison.grid import Named, expand
 from faultdx.comparison.plan import Planner
 from faultdx.components import checked
-from faultdx.config import as_overrides
+from faultdx.config import CHAINS, as_overrides, groups
 from faultdx.data.recording import Dataset
 from faultdx.launchers import Failure, Launcher, open_launcher
 from faultdx.reporting.comparison_folder import claim_folder, write_comparison
@@ -39,8 +39,7 @@ def compare(
     in_memory = data if isinstance(data, Dataset) else None
     if data is not None:
         settings = {"data": "files" if in_memory else data, **settings}
-    grids = [f"{k}={v}" for k, v in settings.items() if k in ("model", "data") and type(v) is str]
-    typed = [*overrides, *as_overrides([], settings), *grids]
+    typed = [*overrides, *_keywords(settings)]
     grid = expand(typed, rows or {}, protocols or {}, config_dir)
     reuse = checked(grid.config["reuse"], bool, "reuse")
     planner = Planner(grid, in_memory)
@@ -67,6 +66,18 @@ def compare(
     finally:
         run_id = tracker.end(parent, status)
     return replace(comparison, run_id=run_id)
+
+
+def _keywords(settings: Mapping[str, Any]) -> Iterator[str]:
+    """As overrides. A group's options, in a list or with commas, are a grid."""
+    options = groups()
+    for key, value in settings.items():
+        if key in options and isinstance(value, str):
+            yield f"{key}={value}"
+        elif key in options and key not in CHAINS and isinstance(value, list | tuple):
+            yield f"{key}={','.join(value)}"
+        else:
+            yield from as_overrides([], {key: value})
 
 
 def _ended(cells: list[Cell], planner: Planner) -> Iterator[tuple[int, Cell]]:
