@@ -1,7 +1,7 @@
 defaults:
   - _self_
   - data: synthetic # also picks the split
-  - model: cnn_cwt # also picks window, augment, preprocessing, learner and solver
+  - model: spectral_experts # also picks window, augment, preprocessing, learner and solver
   - experiment: null
 
 seed: 0

@@ -1,0 +1,95 @@
+import numpy as np
+import pytest
+import torch
+from scipy.signal import lfilter
+
+from faultdx import experiment
+from faultdx.config import compose
+from faultdx.diagnoser.export import export_onnx
+from faultdx.errors import UserError
+from faultdx.nets import SpectralExperts
+from faultdx.nets.rhythm import RhythmExpert
+from faultdx.scoring import Testing as Settings
+from faultdx.scoring import score
+
+SIMULATED = ["model=spectral_experts", "data=synthetic", "data.seconds=2", "data.snr_db=3"]
+
+
+@pytest.fixture(scope="module")
+def trained():
+    """Trained at 1,500 and 1,800 rpm, with 2,100 rpm held out."""
+    config = compose([*SIMULATED, "split=condition", "split.test=2100rpm"])
+    dataset = experiment.load_dataset(config)
+    fold = experiment.pick_fold(config, dataset)
+    return experiment.fit(config, dataset, fold), fold
+
+
+def test_it_carries_over_to_another_speed_and_to_noise(trained):
+    fitted, fold = trained
+    (unseen_speed,), _ = score(fitted.diagnoser, fold.tests, Settings(), 0)
+    assert unseen_speed.accuracy > 0.9
+    cases, _ = score(fitted.diagnoser, {"seen": fold.validation}, Settings([0, 10, 20, 30]), 0)
+    assert min(case.accuracy for case in cases) > 0.9
+
+
+def test_the_last_epoch_is_kept(trained):
+    fitted, _ = trained
+    assert fitted.validation["loss"] == fitted.history[-1]["validation_loss"]
+
+
+@pytest.mark.parametrize(("gain", "offset"), [(9.81, 0), (1e-5, 0), (1, 100), (3e4, -2e5)])
+def test_units_and_offsets_change_no_answer(trained, gain, offset):
+    fitted, fold = trained
+    signal = fold.parts["test"][4].signal
+    plain, converted = (
+        fitted.diagnoser.predict(x, 12000) for x in (signal, gain * signal + offset)
+    )
+    np.testing.assert_allclose(converted.probabilities, plain.probabilities, atol=1e-3)
+
+
+def test_onnx_agrees_on_real_windows(trained, tmp_path):
+    import onnxruntime
+
+    fitted, fold = trained
+    export_onnx(fitted.diagnoser, tmp_path / "model.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    x = np.stack([span.signal[:, :4096] for span in fold.parts["test"]])
+    (exported,) = session.run(None, {session.get_inputs()[0].name: x})
+    np.testing.assert_allclose(exported, fitted.diagnoser(torch.from_numpy(x)).detach(), atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("shape", "rate_hz"),
+    [((1, 16), 100), ((2, 257), 1000), ((1, 784), 12000), ((3, 1001), 5120), ((2, 16384), 66667)],
+)
+def test_any_rate_length_and_channels(shape, rate_hz):
+    torch.manual_seed(0)
+    net, x = SpectralExperts(shape, 3, rate_hz, width=8), torch.randn(6, *shape)
+    x[0] = 0
+    for size in 2, 6:
+        loss, _ = net.loss(x[:size], torch.arange(size) % 3, torch.ones(3))
+        loss.backward()
+    assert all(each.grad.isfinite().all() for each in net.parameters())
+    scores = net.eval()(x)
+    assert scores.shape == (6, 3) and scores.isfinite().all()
+    assert net.features(x).shape[:-1] == (6,)
+    torch.testing.assert_close(net(x[4:5]), scores[4:5], atol=1e-4, rtol=1e-4)
+
+
+def test_images_are_refused():
+    with pytest.raises(UserError, match=r"1×34×34.*model=cnn_cwt"):
+        SpectralExperts((1, 34, 34), 3, 12000)
+
+
+def test_a_change_of_speed_slides_the_envelope_spectrum():
+    def peak(impacts):
+        force = np.zeros(8192)
+        force[(np.arange(impacts) * 8192 / impacts).astype(int)] = 30
+        ringing = lfilter([1], [1, 0, 0.9], force) + np.random.default_rng(0).normal(size=8192)
+        spectrum = RhythmExpert(1, 8192, 2).spectra(torch.tensor(ringing).float()[None, None])[0, 0]
+        return int((spectrum > 0.7 * spectrum.max()).nonzero()[0])
+
+    # The axis has 272 points from 3 to 256 cycles a window.
+    octave = 271 / np.log2(256 / 3)
+    for impacts in 24, 48, 96:
+        assert peak(impacts) == pytest.approx(octave * np.log2(impacts / 3), abs=3)
