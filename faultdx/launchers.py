@@ -187,14 +187,15 @@ class Ray(Launcher):
         except ImportError:
             raise UserError('launcher=ray needs Ray. Run: pip install "faultdx[ray]"') from None
         self._ray, self._joined = ray, not ray.is_initialized()
+        self._nodes: dict[Any, str | None] = {}  # Where each running task is, once it has said.
         if self._joined:
             known = {"_node_ip_address": node_address} if node_address else {}
             try:
                 ray.init(address, logging_level="error", log_to_driver=False, **known)
             except (ConnectionError, ValueError) as error:
                 raise UserError(
-                    f"No Ray cluster answers at launcher.address={address}. Start one with "
-                    "`ray start --head`, or give the head node's host:port."
+                    f"Can't join a Ray cluster at launcher.address={address} ({error}). "
+                    "Start one with `ray start --head`, or give the head node's host:port."
                 ) from error
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
         needs = {"CPU": cpus} | ({"GPU": gpus} if gpus else {})
@@ -203,32 +204,44 @@ class Ray(Launcher):
             self.close()
             raise UserError(f"No Ray node has {needs}. Lower launcher.cpus or launcher.gpus.")
         self.workers = workers or room
-        self._running: set[Any] = set()
-        on_node = partial(_on_node, cpus, Path.cwd(), config_dir and Path(config_dir).absolute())
+        self._place = cpus, Path.cwd(), config_dir and Path(config_dir).absolute()
         # A task that asks for a GPU gets a new process each time, unless max_calls is zero.
         options: Any = {"num_cpus": cpus, "num_gpus": gpus, "max_retries": 0, "max_calls": 0}
-        self._task = ray.remote(**options)(lambda task: on_node(task))
+        self._task = ray.remote(**options)(_on_node)
 
     def _submit(self, task: Callable[[], Any]) -> Any:
-        ticket = self._task.remote(cloudpickle.dumps(task))
-        self._running.add(ticket)
+        ticket = self._task.remote(*self._place, cloudpickle.dumps(task))
+        self._nodes[ticket] = None
         return ticket
 
     def _collect(self, tickets: list[Any]) -> tuple[Any, Any]:
-        (ticket,), _ = self._ray.wait(tickets)
-        self._running.remove(ticket)
+        while True:
+            ready, _ = self._ray.wait(tickets, timeout=2)
+            # Ray waits on a task for as long as its connection is open, even on a dead node.
+            for ticket in ready or self._stranded():
+                outcome = self._next(ticket) if ready else _LOST
+                if isinstance(outcome, tuple) or outcome == _LOST:
+                    del self._nodes[ticket]
+                    return ticket, outcome
+                self._nodes[ticket] = outcome
+
+    def _next(self, ticket: Any) -> Any:
         try:
-            return ticket, self._ray.get(ticket)
+            return self._ray.get(next(ticket))
         except self._ray.exceptions.RayTaskError as error:  # Raised before the job began.
-            return ticket, (Failure(f"A Ray node can't run faultdx: {error.cause}", str(error)),)
-        except self._ray.exceptions.RayError:
-            return ticket, _LOST
+            return (Failure(f"A Ray node can't start the job: {error.cause}", str(error)),)
+        except (self._ray.exceptions.RayError, StopIteration):
+            return _LOST
+
+    def _stranded(self) -> list[Any]:
+        dead = {node["NodeID"] for node in self._ray.nodes() if not node["Alive"]}
+        return [ticket for ticket, node in self._nodes.items() if node in dead]
 
     def close(self) -> None:
         if self._joined:
             self._ray.shutdown()  # Ray ends a driver's tasks when it leaves.
         else:
-            for ticket in getattr(self, "_running", ()):
+            for ticket in self._nodes:
                 self._ray.cancel(ticket, force=True)
 
 
@@ -256,11 +269,15 @@ def _die_with_parent() -> None:
     os._exit(1)
 
 
-def _on_node(threads: int, folder: Path, config_dir: StrPath | None, task: bytes) -> Any:
+def _on_node(threads: int, folder: Path, config_dir: StrPath | None, task: bytes) -> Iterator[Any]:
+    """A Ray task, which yields its node's id and then its outcome."""
+    import ray
+
+    yield ray.get_runtime_context().get_node_id()
     _prepare(dict.fromkeys(_THREAD_LIMITS, str(threads)), config_dir)
     with suppress(OSError):  # Relative paths mean what they do on the driver, where they can.
         os.chdir(folder)
-    return pickle.loads(task)()
+    yield pickle.loads(task)()
 
 
 def _prepare(environment: dict[str, str], config_dir: StrPath | None) -> None:

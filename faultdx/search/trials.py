@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from faultdx import experiment
-from faultdx.components import Count, Share
+from faultdx.components import Count, Share, locate
 from faultdx.config import Config
 from faultdx.data.folds import Fold
 from faultdx.data.recording import Dataset
@@ -127,6 +127,7 @@ def run_trial(job: Job) -> Outcome:
     logger.setLevel(logging.ERROR)
     try:
         dataset, fold = _data(job)
+        locate(job.config["learner"]["_target_"])  # Its import is no part of the training time.
         started = time.perf_counter()
         experiment.fit(job.config, dataset, fold, report)
     except _Pruned:
