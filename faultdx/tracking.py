@@ -31,6 +31,8 @@ _QUICK_AND_QUIET = {
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
 }
 
+_KIND = {"mlflow.experimentKind": "custom_model_development"}  # Or the UI opens on LLM pages.
+
 log = logging.getLogger(__name__)
 
 
@@ -172,7 +174,7 @@ class Tracker:
                 else:
                     served = tracking_uri().startswith(("http", "databricks"))
                     artifacts = None if served else (home() / "artifacts").as_uri()
-                    self._connection = client, client.create_experiment(name, artifacts)
+                    self._connection = client, client.create_experiment(name, artifacts, _KIND)
         return self._connection
 
 
@@ -187,13 +189,21 @@ def download_model(run_id: str, folder: Path) -> Path:
         ) from error
 
 
-def ui_process(host: str, port: int) -> "subprocess.Popen[bytes]":
+def ui_process(host: str, port: int, log_file: Path) -> "subprocess.Popen[bytes]":
     """Start MLflow's UI on the store, with two processes instead of sixteen."""
-    command = [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", tracking_uri()]
-    command += ["--host", host, "--port", str(port), "--workers", "1"]
-    command += ["--uvicorn-opts", "--log-level warning"]
-    quiet = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_LOGGING_LEVEL": "ERROR"}
-    return subprocess.Popen(command, env=os.environ | quiet, cwd=home())
+    command = [sys.executable, "-m", "mlflow", "server", "--host", host, "--port", str(port)]
+    settings = {
+        "MLFLOW_BACKEND_STORE_URI": tracking_uri(),  # Not an argument: it may hold a password.
+        "MLFLOW_WORKERS": "1",
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+        # Features for language models, which would reach out to the network.
+        "MLFLOW_ENABLE_AI_GATEWAY": "false",
+        "MLFLOW_MODEL_CATALOG_URI": "",
+    }
+    with log_file.open("wb") as output:
+        return subprocess.Popen(
+            command, env=os.environ | settings, cwd=home(), stdout=output, stderr=output
+        )
 
 
 def _client(create: bool = False) -> Any:

@@ -43,7 +43,7 @@ class Shortcut:
         return (
             f"The {self.feature} alone predicts the label of {self.accuracy:.0%} of validation "
             f"windows (chance is {self.chance:.0%}). {_ADVICE[self.feature]} "
-            "normalize.window=standard hides it from a model."
+            "The default, normalize.window=standard, hides it from a model."
         )
 
 

@@ -2,7 +2,6 @@
 
 import os
 import socket
-import subprocess
 import time
 from collections.abc import Callable
 from typing import Annotated
@@ -28,14 +27,17 @@ def ui(port: Annotated[int, Ge(1), Le(65535)] = 5000, ready: Callable[[str], Non
         )
     if _answers(port):
         raise UserError(f"Port {port} is in use. Choose another, such as port={port + 1}.")
-    server = ui_process(_HOST, port)
+    experiment, log_file = Tracker().experiment_id(), home() / "ui.log"
+    server = ui_process(_HOST, port, log_file)
     try:
-        experiment = Tracker().experiment_id()
         while server.poll() is None and not _answers(port):
             time.sleep(0.2)
         if server.poll() is None:
-            ready(f"http://{_HOST}:{port}/#/experiments/{experiment}/runs")
-        raise subprocess.CalledProcessError(server.wait(), "mlflow server")
+            ready(
+                f"http://{_HOST}:{port}/#/experiments/{experiment}/runs?workflowType=machine_learning"
+            )
+        server.wait()
+        raise UserError(f"MLflow's server stopped. {log_file} says why.")
     finally:
         server.terminate()
         server.wait()

@@ -1,0 +1,24 @@
+"""Run every speed benchmark in turn. It takes about an hour on two cores, and wants them quiet."""
+
+import subprocess
+import sys
+
+BENCHMARKS = (
+    *("scale", "reading", "cwt", "capsules", "training", "agents", "sweep"),
+    *("default_model speed", "analyze speed"),
+)
+
+
+def main() -> None:
+    failed = []
+    for benchmark in BENCHMARKS:
+        name, *arguments = benchmark.split()
+        print(f"\n== {benchmark} ==", flush=True)
+        if subprocess.call([sys.executable, "-m", f"scripts.bench_{name}", *arguments]):
+            failed.append(name)
+    if failed:
+        raise SystemExit(f"These benchmarks failed: {', '.join(failed)}")
+
+
+if __name__ == "__main__":
+    main()

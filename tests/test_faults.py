@@ -1,0 +1,169 @@
+"""What happens when things go wrong around a run: signals, rivals, full disks, dead servers."""
+
+import errno
+import json
+import multiprocessing
+import os
+import random
+import signal
+import socket
+import sqlite3
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import faultdx
+from faultdx.data import cache
+from tests.helpers import QUICK, RATE_HZ, write_tones
+from tests.processes import command, die_while_caching
+
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs signals and fork")
+
+
+@pytest.fixture(scope="module")
+def start():
+    """Start a command in a process of its own, forked from one that has done the imports."""
+    context = multiprocessing.get_context("forkserver")
+    heavy = ["faultdx.verbs.sweep", "faultdx.verbs.compare", "faultdx.learners.supervised"]
+    context.set_forkserver_preload(
+        [*heavy, "mlflow.store.tracking.sqlalchemy_store", "torch._dynamo"]
+    )
+    started = []
+
+    def run(home, *words, watch=None):
+        ready = context.Event()
+        environment = dict(os.environ, FAULTDX_HOME=str(home))
+        arguments = ([str(word) for word in words], environment, ready, watch)
+        started.append(context.Process(target=command, args=arguments))
+        started[-1].start()
+        assert ready.wait(120)
+        return started[-1]
+
+    yield run
+    for process in started:
+        process.kill()
+
+
+def ended(process):
+    process.join(180)
+    return process.exitcode
+
+
+def logged(home):
+    """The status of each top-level run in the store."""
+    if not (home / "mlflow.db").exists():
+        return []
+    children = "SELECT run_uuid FROM tags WHERE key = 'mlflow.parentRunId'"
+    with sqlite3.connect(home / "mlflow.db") as store:
+        rows = store.execute(f"SELECT status FROM runs WHERE run_uuid NOT IN ({children})")
+        return [status for (status,) in rows]
+
+
+VERBS = {
+    "train": (["train"], "result.json"),
+    "sweep": (["sweep", "optimizer=random", "trials=3", "workers=1"], "result.json"),
+    "compare": (["compare", "seeds=2", "workers=1"], "report.html"),
+}
+
+
+@pytest.mark.parametrize("verb", VERBS)
+def test_a_signal_at_any_moment_leaves_nothing_that_passes_for_whole(start, tmp_path, verb):
+    words, last_file = VERBS[verb]
+    words = [*words, *QUICK, *write_tones(tmp_path / "data")]
+    process = start(tmp_path / "undisturbed", *words, f"output={tmp_path / 'reference'}")
+    began = time.monotonic()
+    assert ended(process) == 0
+    duration_s = time.monotonic() - began
+
+    home, moments, finished = tmp_path / "home", random.Random(verb), 0
+    for n, number in enumerate([signal.SIGKILL, signal.SIGTERM, signal.SIGKILL, signal.SIGINT]):
+        output = tmp_path / f"run{n}"
+        process = start(home, *words, f"output={output}")
+        time.sleep(duration_s * moments.uniform(0.02, 0.7))
+        if process.is_alive():
+            os.kill(process.pid, number)
+        status, whole = ended(process), (output / last_file).exists()
+        assert status in (128 + number, -number) or (status == 0 and whole)
+        finished += whole
+        assert logged(home).count("FINISHED") <= finished
+        if (output / "model").exists():
+            assert faultdx.load(output).classes == ("high", "low", "middle")
+        for path in [*home.rglob("[!.]*.json"), *output.rglob("[!.]*.json")]:
+            assert ".partial" in str(path) or json.loads(path.read_text())
+
+    # What the killed runs left in the cache and the store changes nothing.
+    assert ended(start(home, *words, f"output={tmp_path / 'after'}")) == 0
+    assert logged(home)[-1] == "FINISHED"
+    if verb != "compare":
+        after, reference = (
+            faultdx.Result.load(tmp_path / name / "result.json") for name in ("after", "reference")
+        )
+        assert after.history == reference.history
+
+
+def test_a_kill_while_the_cache_is_written_leaves_no_entry(tmp_path, monkeypatch):
+    monkeypatch.setenv("FAULTDX_HOME", str(tmp_path))
+    writer = multiprocessing.get_context("spawn").Process(target=die_while_caching)
+    writer.start()
+    assert ended(writer) == -signal.SIGKILL and list((tmp_path / "cache").iterdir())
+    assert cache.fetch("key", lambda: ([np.ones((2, 3))], {})).shape == (2, 3)
+
+
+def test_four_first_runs_at_once_are_all_logged(start, tmp_path):
+    words = ["train", *QUICK, *write_tones(tmp_path / "data")]
+    rivals = [start(tmp_path / "home", *words) for _ in range(4)]
+    assert [ended(each) for each in rivals] == [0] * 4
+    assert logged(tmp_path / "home") == ["FINISHED"] * 4
+    assert len(list((tmp_path / "home").glob("2*/result.json"))) == 4
+
+
+def test_no_command_connects_anywhere_or_unpickles(start, tmp_path):
+    data, run, events = write_tones(tmp_path / "data"), tmp_path / "run", tmp_path / "events"
+    files = [tmp_path / "data" / "low", f"sample_rate={RATE_HZ}"]
+    for words in [
+        ["sweep", *QUICK, *data, "trials=2", "workers=1", f"output={run}"],
+        ["compare", *QUICK, *data, "seeds=1", "workers=1"],
+        ["evaluate", run, *data, "split=time"],
+        ["predict", run, *files],
+        ["analyze", *files, "rpm=1800", "bearing=6205"],
+        ["export", run],
+    ]:
+        assert ended(start(tmp_path / "home", *words, watch=events)) == 0
+    assert events.read_text() == ""
+
+
+def test_a_full_disk_is_explained_and_leaves_no_model(cli, tmp_path, monkeypatch):
+    def full(self, data):
+        self.touch()
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(self))
+
+    monkeypatch.setattr(Path, "write_bytes", full)
+    status, _, error = cli("train", *QUICK, f"output={tmp_path}")
+    assert status == 1 and "No space left" in error and "Free some space" in error
+    assert not list(tmp_path.iterdir())
+
+
+def test_nothing_is_written_beside_the_data(cli, tmp_path):
+    data = write_tones(tmp_path / "data")
+    before = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")}
+    assert cli("train", *QUICK, *data)[0] == 0
+    assert {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")} == before
+
+
+def test_an_unreachable_server_costs_only_a_warning(cli, tmp_path, monkeypatch):
+    with socket.socket() as ours:  # Bound but not listening, so it refuses.
+        ours.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{ours.getsockname()[1]}"
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://me:secret@{address}")
+        status, _, error = cli("train", *QUICK, f"output={tmp_path}")
+    assert status == 0 and error.count("Could not log to MLflow") == 1 and "secret" not in error
+    assert faultdx.load(tmp_path).classes and (tmp_path / "result.json").exists()
+
+
+def test_a_ruined_store_costs_only_a_warning(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("FAULTDX_HOME", str(tmp_path))
+    (tmp_path / "mlflow.db").write_bytes(b"not a database" * 100)
+    status, _, error = cli("train", *QUICK, f"output={tmp_path / 'run'}")
+    assert status == 0 and "Could not log" in error and (tmp_path / "run" / "result.json").exists()
