@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
 
 from faultdx import experiment, from_arrays
 from faultdx.config import compose, groups, with_values
@@ -73,4 +72,4 @@ def test_learns_repeats_reloads_and_ignores_the_batch(name, dataset, tmp_path):
         }
         network = with_values(config, space.values(corner))["model"]
         built = Diagnoser(replace(model.design, network=network))
-        assert built(torch.from_numpy(windows.read(slice(2)))).shape == (2, 3)
+        assert built.probabilities(windows.spread(1)).shape == (3, 3)

@@ -1,4 +1,4 @@
-"""A residual network (He, Zhang, Ren and Sun, 2016), 1-D or 2-D as the input is."""
+"""A residual network, 1-D or 2-D as the input is."""
 
 from torch import Tensor, nn
 

@@ -1,4 +1,4 @@
-"""Routing by agreement (Sabour, Frosst and Hinton, 2017), without building the votes."""
+"""Routing by agreement, without building the votes."""
 
 import torch
 from torch import Tensor, nn
