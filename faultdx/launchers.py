@@ -91,18 +91,22 @@ class Launcher:
         self.close()
 
 
-def open_launcher(config: Mapping[str, Any], config_dir: StrPath | None = None) -> Launcher:
-    """The launcher that a config's `launcher` and `workers` describe. Use it in a `with`."""
+def open_launcher(
+    config: Mapping[str, Any], config_dir: StrPath | None = None, most: int = sys.maxsize
+) -> Launcher:
+    """The launcher that a config describes, for a `with`. `most` limits a null `workers`."""
     workers = checked(config["workers"], Count | None, "workers")
-    return build(config["launcher"], "launcher", workers=workers, config_dir=config_dir)
+    return build(config["launcher"], "launcher", workers=workers, config_dir=config_dir, most=most)
 
 
-def local(workers: Count | None = None, config_dir: StrPath | None = None) -> Launcher:
+def local(
+    workers: Count | None = None, config_dir: StrPath | None = None, most: int = sys.maxsize
+) -> Launcher:
     """Workers on this machine: by default one a GPU, or else one a core."""
     from joblib import cpu_count  # Unlike os.cpu_count, it honours a container's quota.
 
     cores, gpus = cpu_count(only_physical_cores=True), _gpus()
-    workers = workers or len(gpus) or cores
+    workers = workers or min(len(gpus) or cores, most)
     if workers == 1:
         return Launcher()
     return Processes(workers, max(1, cores // workers), gpus, config_dir)
@@ -181,6 +185,7 @@ class Ray(Launcher):
         gpus: NonNegative = 0,
         workers: Count | None = None,
         config_dir: StrPath | None = None,
+        most: int = sys.maxsize,
     ) -> None:
         try:
             import ray
@@ -203,7 +208,7 @@ class Ray(Launcher):
         if not (workers or room):
             self.close()
             raise UserError(f"No Ray node has {needs}. Lower launcher.cpus or launcher.gpus.")
-        self.workers = workers or room
+        self.workers = workers or min(room, most)
         self._place = cpus, Path.cwd(), config_dir and Path(config_dir).absolute()
         # A task that asks for a GPU gets a new process each time, unless max_calls is zero.
         options: Any = {"num_cpus": cpus, "num_gpus": gpus, "max_retries": 0, "max_calls": 0}

@@ -53,6 +53,12 @@ def test_workers_share_the_cores_and_see_the_users_modules(tmp_path, monkeypatch
     assert {value[1:] for value in values} == {("3", 7)}
 
 
+def test_the_default_is_a_worker_a_core_up_to_what_the_caller_can_use(monkeypatch):
+    monkeypatch.setattr("joblib.cpu_count", lambda only_physical_cores: 64)
+    monkeypatch.setattr("faultdx.launchers._gpus", list)
+    assert (local().workers, local(most=10).workers, local(20, most=10).workers) == (64, 10, 20)
+
+
 def test_a_dead_worker_loses_only_its_job_which_runs_once_more(tmp_path):
     def work(job):
         with (tmp_path / job).open("a") as starts:

@@ -1,5 +1,6 @@
 """The search itself: ask the sampler, hand trials to workers, and record what comes back."""
 
+import inspect
 import logging
 import time
 from collections.abc import Callable, Iterator
@@ -12,7 +13,7 @@ import optuna
 from optuna.trial import FrozenTrial, TrialState
 
 from faultdx import experiment
-from faultdx.components import Count, build, call, checked
+from faultdx.components import Count, build, call, checked, locate
 from faultdx.config import Config, flatten, key_of, settings_of, with_values
 from faultdx.data import cache
 from faultdx.data.recording import Dataset, Recording
@@ -26,6 +27,7 @@ from faultdx.search.trials import Job, Objective, Outcome, Pruning, Trial, hold,
 SWEEP_KEYS = ("optimizer", "launcher", "trials", "workers", "storage", "objective", "pruning")
 # These may differ between the commands that make up one sweep. The fingerprint covers data.root.
 _FREE = ("launcher", "trials", "workers", "storage", "output", "overwrite", "device", "test")
+_FEWEST_ROUNDS = 6
 _PATIENCE = 30  # A sweep stops if this many trials fail before any succeeds.
 
 log = logging.getLogger(__name__)
@@ -47,6 +49,14 @@ def open_search(config: Config, dataset: Dataset, folder: Path | None = None) ->
         for key, value in flatten(settings)
         if key.partition(".")[0] not in _FREE and key != "data.root"
     }
+    for key, target in list(identity.items()):
+        if (
+            key.endswith("_target_")
+            and not target.startswith("faultdx.")
+            and key != "data._target_"
+        ):
+            source = Path(inspect.getfile(inspect.unwrap(locate(target))))
+            identity[f"the code in {source.name}"] = cache.file_digest(source)[:8]
     identity["the data's fingerprint"] = dataset.fingerprint
     overwrite = checked(config["overwrite"], bool, "overwrite")
     with open_study(folder, config["storage"], identity, overwrite) as study:
@@ -98,7 +108,9 @@ class Search:
         hold(self.dataset)
         try:
             if len(self.trials) < self.total:
-                with open_launcher(self.config, self.config["config_dir"]) as launcher:
+                # Trials that run together can't learn from each other.
+                most = max(self.total // _FEWEST_ROUNDS, 2)
+                with open_launcher(self.config, self.config["config_dir"], most) as launcher:
                     for job, outcome in launcher.map(run_trial, self._jobs(), meanwhile):
                         self._collect(job.number, outcome)
         finally:

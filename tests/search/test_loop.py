@@ -161,6 +161,16 @@ def test_changed_samples_are_refused(dataset, fits, tmp_path):
         searched(other, tmp_path)
 
 
+def test_a_change_to_the_users_own_network_is_refused(dataset, fits, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    own = {"trials": 2, "model._target_": "edited_net.Net"}
+    (tmp_path / "edited_net.py").write_text("class Net: layers = 1")
+    searched(dataset, tmp_path, **own)
+    (tmp_path / "edited_net.py").write_text("class Net: layers = 2")
+    with pytest.raises(UserError, match=r"the code in edited_net\.py was"):
+        searched(dataset, tmp_path, **own)
+
+
 def test_two_commands_cannot_share_a_folder(dataset, tmp_path):
     with open_search(BASE, dataset, tmp_path), pytest.raises(UserError, match="Another sweep"):
         searched(dataset, tmp_path)
