@@ -11,7 +11,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
 from numpy.random import Generator
@@ -137,7 +137,12 @@ def simulated_verdicts(runs: int) -> Iterator[tuple[str, str]]:
         rate_hz = random.choice([5120, 12000, 25600]) if rpm > 1200 else 12000
         seconds = min(25 * 6 ** random.random() * 60 / rpm, 8)
         time_s = np.arange(round(seconds * rate_hz)) / rate_hz
-        machine = {"rpm": rpm, "seconds": seconds, "sample_rate_hz": rate_hz, "unit": run}
+        machine: dict[str, Any] = {
+            "rpm": rpm,
+            "seconds": seconds,
+            "sample_rate_hz": rate_hz,
+            "unit": run,
+        }
         machine["bearing"] = CATALOGUE[name]
         fault, kind = STATES[1 + run % 4], kinds[run % 5]
         snr_db = (-5, -10, -15)[run // 4 % 3]
@@ -224,7 +229,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--runs", type=int, default=500)
-    arguments = parser.parse_args()
+    arguments: argparse.Namespace = parser.parse_args()
     for part in arguments.parts:
         parts[part]()
 

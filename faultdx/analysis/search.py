@@ -216,14 +216,19 @@ class Search:
         # A ball's strikes alternate between the races, so it has lines at half its rate too.
         least = 3 if case.fault == "ball" else 2
         parts = torch.arange(least, max(6, math.ceil(8 * rate / self.turns)))
-        # The lines midway between harmonics, where true sidebands are weakest.
-        midway = torch.stack([parts // 2, (parts + 1) // 2]) / parts
-        between = (torch.arange(3)[:, None, None] + midway).flatten(0, 1) * rate
+        # That family would have its own first lines, and lines midway between these harmonics.
+        # Sidebands can mimic one set or the other, but hardly both.
+        first = torch.arange(6)[:, None]
+        lowest = (first + 1 + first // (parts - 1)) / parts
+        midway = first // 2 + (parts + first % 2) // 2 / parts
+        between = torch.cat([lowest, midway]) * rate
         found = self.unmasked[case.width](between[None])
         depth = (found.depth * (found.surprise > PRESENT))[0, case.band]
         # The shaft's own lines come with any fault that its speed modulates.
-        shafts = self.discounted[0, 0, between.round().long()] & (parts == round(rate / self.turns))
-        return bool(((depth * ~shafts).median(0).values > 0.7 * case.depth).any())
+        shafts = self.discounted[0, 0, between.round().long().clamp(max=self.bins - 1)]
+        depth = depth * ~(shafts & (parts == round(rate / self.turns)))
+        there = (depth > 0.7 * case.depth).unflatten(0, (2, 6)).sum(1)
+        return bool((there >= 4).all(0).any())
 
     def _explained(self, case: Evidence) -> Tensor:
         """The bins of a fault's harmonics and all their sidebands."""

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from faultdx.preprocessing.fourier import ifft, modulus, rfft
+from faultdx.preprocessing.demodulation import demodulate
+from faultdx.preprocessing.fourier import modulus, rfft
 from faultdx.preprocessing.scaling import centered
 
 EULER_GAMMA = 0.5772157
@@ -101,7 +102,7 @@ def _level(views: Tensor, width: int, bins: int, reach: int) -> tuple[Tensor, ..
     grain = max(32, 1 << (width + kept).bit_length() - 3)
     points = math.ceil((width + kept) / grain) * grain  # Enough not to alias, and quick.
     bands = views.unfold(2, width, width // 2).transpose(-1, -2)
-    envelope = modulus(ifft(functional.pad(bands, (0, 0, 0, points - width)))).square()
+    envelope = demodulate(bands, points).square()
     variance = envelope.mean(-1, keepdim=True) + _TINY
     envelope = envelope / variance
     kurtosis = envelope.square().mean(-1) / 1.5 - 2  # The taper adds the factor 1.5.

@@ -31,9 +31,13 @@ def band_envelope(
             f"{band_hz[1]:g} Hz. Widen the band, keep it under {sample_rate_hz / 2:g} Hz, or use "
             "longer windows."
         )
-    spare = (points or samples) - len(bins)
+    return demodulate(rfft(x)[..., bins.start : bins.stop, :] * (2 / samples), points or samples)
+
+
+def demodulate(band: Tensor, points: int) -> Tensor:
+    """The envelope of a run of FFT bins: (..., bins, 2) -> (..., points)."""
+    spare = points - band.shape[-2]
     if spare < 0:
-        raise ValueError(f"{points} points can't hold a band of {len(bins)} bins")
+        raise ValueError(f"{points} points can't hold a band of {band.shape[-2]} bins")
     # Moving the band down to 0 Hz changes the analytic signal's phase, but not its modulus.
-    band = rfft(x)[..., bins.start : bins.stop, :] * (2 / samples)
     return modulus(ifft(functional.pad(band, (0, 0, 0, spare))))

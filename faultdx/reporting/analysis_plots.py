@@ -1,6 +1,7 @@
 """The pictures behind a verdict of `faultdx analyze`, and of a trend."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -151,7 +152,10 @@ def _mark_lines(axes: Axes, excerpt: Excerpt, evidence: tuple[Evidence, ...], sh
     shaft_hz = (finding.rpm or 0) / 60
     for fault, order in excerpt.orders.items() if shaft_hz else ():
         hz = order * slips.get(fault, 1) * shaft_hz * np.arange(1, HARMONICS + 1)
-        style = {"color": _FAULT_COLORS[fault], "transform": axes.get_xaxis_transform()}
+        style: dict[str, Any] = {
+            "color": _FAULT_COLORS[fault],
+            "transform": axes.get_xaxis_transform(),
+        }
         label = f"{fault}, {hz[0]:.4g} Hz"
         if fault in named:
             axes.vlines(hz, 0, 1, linewidth=5, alpha=0.3, label=label, **style)
