@@ -13,9 +13,12 @@ learner:
   transition: action
   schedule: constant
   q_rate: 1.0
-  gamma: 0.5 # chosen
-  steps: 24000 # chosen
-  final_epsilon: 0.3 # chosen
+  # Chosen. With a larger discount or less exploration, the agent keeps to the classes it knows.
+  gamma: 0.1
+  final_epsilon: 0.5
+  steps: 16000
+  envs: 8
+  batch_size: 16
 
 solver:
   lr: 0.06

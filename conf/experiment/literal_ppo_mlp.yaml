@@ -6,6 +6,7 @@ defaults:
   - _self_
 
 normalize:
+  window: dataset # chosen: the level is kept, as the paper names no normalisation
   features: global
 
 learner:
@@ -17,10 +18,10 @@ learner:
   dropout: true
   entropy: 0.0
   schedule: constant
-  # 1,000 iterations, each of 32 steps (chosen) in one environment
-  steps: 32000
-  envs: 1
-  rollout: 32
+  # 1,000 iterations, each of 64 steps (chosen)
+  steps: 64000
+  envs: 8
+  rollout: 8
 
 solver:
   lr: 0.0003
