@@ -77,8 +77,9 @@ def analyze(
     given_orders = call(defect_orders, settings, "bearing")
     overwrite = checked(overwrite, bool, "overwrite")
     folder = output_folder(output, "analyze", overwrite=overwrite) if output else None
-    sources: Sequence[Source | Recording]
-    sources = [files] if isinstance(files, Recording) else find_sources(files, pattern)
+    sources: list[Source | Recording] = (
+        [files] if isinstance(files, Recording) else [*find_sources(files, pattern)]
+    )
     before = Baseline.read(baseline, channel, sample_rate) if baseline else None
 
     entries: list[Finding | Failure] = []
