@@ -41,7 +41,7 @@ def _print_analysis(analysis: "Analysis") -> None:
     else:
         _print_overview(findings)
     closing = [
-        f"Trend of {trend.unit}, channel {trend.findings[0].channel}: {trend}"
+        f"Trend of {trend.unit} as one machine, channel {trend.findings[0].channel}: {trend}"
         for trend in analysis.trends
     ]
     if any(each.verdict == "none" for each in findings):
