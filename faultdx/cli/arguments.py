@@ -47,6 +47,10 @@ class Arguments:
     json: bool = False
     csv: bool = False
 
+    @property
+    def names_data(self) -> bool:
+        return any(each.lstrip("+").startswith(("data=", "data.")) for each in self.overrides)
+
     def model(self) -> str:
         """The one model that was named."""
         if len(self.paths) != 1:

@@ -36,11 +36,7 @@ def overview() -> str:
 def for_verb(arguments: Arguments) -> str:
     name, verb = arguments.verb, VERBS[arguments.verb]
     usage = " ".join(filter(None, ["usage: faultdx", name, verb.usage, "[key=value ...]"]))
-    flags = [
-        flag
-        for flag in _FLAGS
-        if flag[2:] in verb.flags or (flag.startswith("--c") and flag != "--csv")
-    ]
+    flags = ["--cfg", "--config-dir DIR", *(f"--{flag}" for flag in verb.flags)]
     sections = [
         f"{usage}\n\n{verb.summary[0].upper()}{verb.summary[1:]}.",
         "\n".join(f"  {flag:<18}{_FLAGS[flag]}" for flag in flags),
@@ -51,15 +47,20 @@ def for_verb(arguments: Arguments) -> str:
 
 
 def composed(arguments: Arguments) -> str:
-    """The settings; of a grid, those of its first cell."""
-    takes_files = arguments.verb in ("train", "sweep", "compare")
-    overrides = config.as_overrides(
-        [*(arguments.paths if takes_files else []), *arguments.overrides]
-    )
-    name = VERBS[arguments.verb].config
+    """The settings; of a grid, those of its first row."""
+    name, words = VERBS[arguments.verb].config, arguments.overrides
+    if arguments.verb in ("train", "sweep", "compare"):
+        words = [*arguments.paths, *words]
+    if arguments.verb == "inspect" and arguments.names_data:
+        name, words = "config", [each for each in words if config.key_of(each) != "plot"]
     if arguments.verb == "compare":
-        overrides = [config.alternatives(each)[0] for each in overrides]
-    return config.to_yaml(config.settings_of(config.compose(overrides, name, arguments.config_dir)))
+        from faultdx.comparison.grid import OWN_KEYS, expand
+
+        grid = expand(words, {}, {}, arguments.config_dir)
+        settings = grid.variants[0].config | {key: grid.config[key] for key in OWN_KEYS}
+    else:
+        settings = config.compose(config.as_overrides(words), name, arguments.config_dir)
+    return config.to_yaml(config.settings_of(settings))
 
 
 def _options(names: Iterable[str], config_dir: str | None) -> str:

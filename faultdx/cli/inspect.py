@@ -17,10 +17,9 @@ _MOST_ROWS = 32
 
 
 def run(arguments: Arguments) -> int:
-    names_data = any(key_of(each).partition(".")[0] == "data" for each in arguments.overrides)
-    if names_data == bool(arguments.paths):
+    if arguments.names_data == bool(arguments.paths):
         raise UserError("inspect takes either files or a dataset, such as data=cwru. Name one.")
-    return _run_on_data(arguments) if names_data else _run_on_files(arguments)
+    return _run_on_data(arguments) if arguments.names_data else _run_on_files(arguments)
 
 
 def _run_on_files(arguments: Arguments) -> int:
