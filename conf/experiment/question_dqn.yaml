@@ -8,3 +8,6 @@ grid: >-
 rows:
   dqn: model=cnn_cwt learner=dqn
   cross_entropy: model=cnn_cwt
+  # DQN keeps its most accurate state, and the row above that of least validation loss, which with
+  # a few validation windows can be a very early one. This row keeps the last.
+  cross_entropy_last: model=cnn_cwt learner.keep=last

@@ -16,7 +16,7 @@ from faultdx.components import checked
 from faultdx.data.cache import digest, file_digest
 from faultdx.errors import UserError
 from faultdx.reporting.comparison_plots import all_pictures
-from faultdx.reporting.comparison_tables import all_tables, finished, result_rows
+from faultdx.reporting.comparison_tables import all_tables, finished
 from faultdx.reporting.pages import write_page
 from faultdx.reporting.plots import data_uri, save_figure
 from faultdx.reporting.spreadsheets import write_csv
@@ -114,7 +114,7 @@ def _write_files(folder: Path, comparison: Comparison, formats: Sequence[str] | 
     details, summaries = all_tables(comparison)
     tables, failed = summaries + details, failures(comparison)
     notes = remarks(comparison)
-    write_csv(folder / "results.csv", result_rows(comparison))
+    write_csv(folder / "results.csv", _result_rows(comparison))
     reasons = [f"{len(titles)} run(s) failed: {message}" for message, titles in failed.items()]
     write_text(folder / "table.md", markdown(tables, [*notes, *reasons]))
     write_text(folder / "table.tex", latex(tables))
@@ -132,6 +132,40 @@ def _write_files(folder: Path, comparison: Comparison, formats: Sequence[str] | 
         devices=sorted({each.device for each in results}),
         versions=results[0].versions if results else {},
     )
+
+
+def _result_rows(comparison: Comparison) -> Iterator[dict[str, Any]]:
+    """For results.csv: a row for each run and test case."""
+    for cell in comparison.cells:
+        choices = cell.config["choices"]
+        run = {
+            **{"row": cell.row, "model": choices["model"], "data": choices["data"]},
+            **{"split": choices.get("split"), "fold": cell.fold, "seed": cell.seed},
+            **{"shots": cell.setting.shots, "setting": cell.setting.title, "leaky": cell.leaky},
+            "status": "failed" if cell.failure else "reused" if cell.reused else "finished",
+        }
+        if not (result := cell.result):
+            blank = dict.fromkeys(("case", "accuracy", "macro_f1", "macro_auroc"))
+            yield run | blank | {"error": cell.failure and cell.failure.message}
+            continue
+        facts = {
+            **{"simulated": result.simulated, "window_length": result.window_length},
+            "augment": "+".join(result.training["augment"]) or "none",
+            "trained_with_noise": cell.saw_noise,
+            "tuned_trials": result.training["tuned_trials"],
+            "train_windows": result.training["windows"],
+            "train_seconds": result.training["seconds"],
+            **{"parameters": result.parameters, "device": result.device, **result.timing},
+            "fingerprint": result.fingerprint,
+            "overrides": " ".join(
+                f'"{each}"' if " " in each else each for each in result.config["overrides"]
+            ),
+        }
+        for case in result.cases:
+            scores = {
+                k: v for k, v in case.to_dict().items() if k not in ("per_class", "confusion")
+            }
+            yield run | scores | facts
 
 
 def _draw(

@@ -64,38 +64,6 @@ def noisy_cases(rows: Rows) -> dict[str, list[Scores]]:
     }
 
 
-def result_rows(comparison: Comparison) -> Iterator[dict[str, Any]]:
-    """For results.csv: a row for each run and test case."""
-    for cell in comparison.cells:
-        choices = cell.config["choices"]
-        run = {
-            **{"row": cell.row, "model": choices["model"], "data": choices["data"]},
-            **{"split": choices.get("split"), "fold": cell.fold, "seed": cell.seed},
-            **{"shots": cell.setting.shots, "setting": cell.setting.title, "leaky": cell.leaky},
-            "status": "failed" if cell.failure else "reused" if cell.reused else "finished",
-        }
-        if not (result := cell.result):
-            blank = dict.fromkeys(("case", "accuracy", "macro_f1", "macro_auroc"))
-            yield run | blank | {"error": cell.failure and cell.failure.message}
-            continue
-        facts = {
-            **{"simulated": result.simulated, "window_length": result.window_length},
-            "augment": "+".join(result.training["augment"]) or "none",
-            "trained_with_noise": cell.saw_noise,
-            "tuned_trials": result.training["tuned_trials"],
-            "train_windows": result.training["windows"],
-            "train_seconds": result.training["seconds"],
-            **{"parameters": result.parameters, "device": result.device, **result.timing},
-            "fingerprint": result.fingerprint,
-            "overrides": " ".join(result.config["overrides"]),
-        }
-        for case in result.cases:
-            scores = {
-                k: v for k, v in case.to_dict().items() if k not in ("per_class", "confusion")
-            }
-            yield run | scores | facts
-
-
 def _main(setting: Setting, rows: Rows, clock: str) -> Table:
     ranks = standings(rows, "clean")
     fit, speed, searched, unit = "fit_s", "predict_windows_per_s", "wall_s", "s"
@@ -152,6 +120,8 @@ def _main_notes(rows: Rows, ranks: Mapping[str, Standing]) -> list[str]:
             notes.append("No noise is added here.")
     if ranked := [row for row in rows if ranks[row].behind is not None]:
         notes.append(what_the_test_shows(rows[ranked[0]]))
+        if seeds * folds > 1 and any(ranks[row].behind and ranks[row].p is None for row in ranked):
+            notes.append("There is no p where the gap is the same in every run.")
     if cells[0].setting.shots:
         notes.append("Signal: the seconds that the training windows cover, over all classes.")
     if cells[0].setting.leaky and len({each.window_length for each in results}) > 1:

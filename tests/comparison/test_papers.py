@@ -43,7 +43,11 @@ def test_each_paper_runs_at_its_quick_size(name, published, capsys):
 
 @pytest.mark.parametrize(
     ("name", "words", "expected"),
-    [("question_dqn", "train.shots=2", "cross_entropy"), ("question_search", "only=woa", "2 woa")],
+    [
+        ("question_dqn", "train.shots=2", "cross_entropy_last"),
+        ("question_search", "only=woa", "2 woa trials"),
+        ("question_capsules", "model.types=2", "white noise"),
+    ],
 )
 def test_each_question_runs_at_its_quick_size(name, words, expected, capsys):
     assert main(["compare", f"experiment={name}", words, *QUICK]) == 0
