@@ -125,8 +125,8 @@ class ConvNet(Classifier):
         settings = {"kernels": kernels, "strides": strides, "padding": padding}
         columns = [_per_block(name, value, len(filters)) for name, value in settings.items()]
         stack = Stack(input_shape)
-        for block in list(zip(filters, *columns, strict=True))[:depth]:
-            stack.convolve(*block, batch_norm=batch_norm)
+        for width, kernel, stride, pad in list(zip(filters, *columns, strict=True))[:depth]:
+            stack.convolve(width, kernel, stride, pad, batch_norm)
             stack.activate(pooling, pool)
         if extra_filters:
             stack.convolve(extra_filters, 3, 1, "same", batch_norm)
