@@ -37,11 +37,14 @@ def for_verb(arguments: Arguments) -> str:
     name, verb = arguments.verb, VERBS[arguments.verb]
     usage = " ".join(filter(None, ["usage: faultdx", name, verb.usage, "[key=value ...]"]))
     flags = ["--cfg", "--config-dir DIR", *(f"--{flag}" for flag in verb.flags)]
+    changed = " (a model changes some, and adds its own: see --cfg)" * (
+        "model" in _GROUPS.get(name, ())
+    )
     sections = [
         f"{usage}\n\n{verb.summary[0].upper()}{verb.summary[1:]}.",
         "\n".join(f"  {flag:<18}{_FLAGS[flag]}" for flag in flags),
         _options(_GROUPS.get(name, ()), arguments.config_dir),
-        "Settings and their defaults:\n" + textwrap.indent(_settings(verb.config), "  "),
+        f"Settings and their defaults{changed}:\n" + textwrap.indent(_settings(verb.config), "  "),
     ]
     return "\n\n".join(filter(None, sections))
 

@@ -1,6 +1,7 @@
 """The entry point: picks the verb, and turns whatever happens into a message and an exit status."""
 
 import errno
+import gc
 import io
 import logging
 import os
@@ -20,6 +21,17 @@ _FIXES = {
     errno.EROFS: "Set FAULTDX_HOME and output= to folders that you can write to.",
     errno.ENOTDIR: "Set FAULTDX_HOME and output= to folders, not files.",
 }
+
+
+def program() -> int:
+    """`main`, in a process of its own."""
+    # Importing torch and its kin makes millions of objects that live to the end. Sweeping them
+    # again and again, and once more on the way out, would be a third of a short command.
+    gc.set_threshold(100_000)
+    try:
+        return main()
+    finally:
+        gc.freeze()
 
 
 def main(words: list[str] | None = None) -> int:
