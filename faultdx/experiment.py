@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from annotated_types import Ge, Le
 
 from faultdx.components import Count, build, call, checked, use_config_dir
-from faultdx.config import Config
+from faultdx.config import Config, flatten
 from faultdx.data.assemble import assemble
 from faultdx.data.folds import Fold, covered_seconds
 from faultdx.data.marks import all_marks, refuse_copies
@@ -165,6 +165,7 @@ def run(
         "seconds": covered_seconds(fold.train),
         "validation_seconds": covered_seconds(fold.validation),
         "augment": list(config.get("augment", {})),
+        "noise": trains_in_noise(config),
         **config["train"],
     }
     return diagnoser, replace(
@@ -200,6 +201,13 @@ def assess(
         notes=list(dataset.notes),
         config=config,
     )
+
+
+def trains_in_noise(config: Config) -> bool:
+    """Whether an augmentation, or the network itself, adds noise in training."""
+    parts = {group: config.get(group, {}) for group in ("augment", "model")}
+    levels = [value for key, value in flatten(parts) if key.endswith(".snr_db")]
+    return "noise" in parts["augment"] or any(each is not None for each in levels)
 
 
 def seed_of(config: Config) -> int:

@@ -1,5 +1,6 @@
 """Run a function over jobs: in this process, in local workers, or on a Ray cluster."""
 
+import gc
 import multiprocessing
 import os
 import pickle
@@ -127,6 +128,16 @@ class Processes(Launcher):
             limits | ({"CUDA_VISIBLE_DEVICES": gpus[n % len(gpus)]} if gpus else {})
             for n in range(workers)
         )
+
+    def begin(self, task: Callable[[], Value]) -> Callable[[], Value | None]:
+        """Start one task on a free worker. Calling the result waits for it: None if it failed."""
+        ticket = self._submit(partial(_attempt, lambda job: job(), task))
+
+        def value() -> Value | None:
+            outcome = self._collect([ticket])[1]
+            return None if outcome == _LOST or isinstance(outcome[0], Failure) else outcome[0]
+
+        return value
 
     def _submit(self, task: Callable[[], Any]) -> Any:
         pipe = self._idle.pop() if self._idle else self._start()
@@ -263,6 +274,7 @@ def _serve(pipe: Any, environment: dict[str, str], config_dir: StrPath | None) -
     """A local worker's life. NumPy and torch load with its first task, after the limits are set."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides what Ctrl-C does.
     threading.Thread(target=_die_with_parent, daemon=True).start()
+    gc.set_threshold(100_000)  # Or imports are slowed by sweeps over the objects they make.
     _prepare(environment, config_dir)
     with suppress(EOFError, ConnectionError):
         while True:

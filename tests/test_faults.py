@@ -8,6 +8,8 @@ import random
 import signal
 import socket
 import sqlite3
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -152,18 +154,20 @@ def test_nothing_is_written_beside_the_data(cli, tmp_path):
     assert {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")} == before
 
 
-def test_an_unreachable_server_costs_only_a_warning(cli, tmp_path, monkeypatch):
+def test_an_unreachable_server_costs_only_a_warning(tmp_path, monkeypatch):
     with socket.socket() as ours:  # Bound but not listening, so it refuses.
         ours.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{ours.getsockname()[1]}"
         monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://me:secret@{address}")
-        status, _, error = cli("train", *QUICK, f"output={tmp_path}")
-    assert status == 0 and error.count("Could not log to MLflow") == 1 and "secret" not in error
+        words = [sys.executable, "-m", "faultdx", "train", *QUICK, f"output={tmp_path}"]
+        error = subprocess.run(words, capture_output=True, text=True, check=True).stderr
+    assert error.count("Could not log to MLflow") == 1 and "secret" not in error
     assert faultdx.load(tmp_path).classes and (tmp_path / "result.json").exists()
 
 
-def test_a_ruined_store_costs_only_a_warning(cli, tmp_path, monkeypatch):
+def test_a_ruined_store_costs_only_a_warning(caplog, tmp_path, monkeypatch):
     monkeypatch.setenv("FAULTDX_HOME", str(tmp_path))
     (tmp_path / "mlflow.db").write_bytes(b"not a database" * 100)
-    status, _, error = cli("train", *QUICK, f"output={tmp_path / 'run'}")
-    assert status == 0 and "Could not log" in error and (tmp_path / "run" / "result.json").exists()
+    result = faultdx.train(*QUICK)
+    assert result.run_id is None and "Could not log" in caplog.text
+    assert (result.output / "result.json").exists()

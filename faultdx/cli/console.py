@@ -1,9 +1,11 @@
 """Terminal output. Results go to stdout; progress, warnings and errors to stderr."""
 
 import json
+import logging
 import os
 import shlex
 import subprocess
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +16,19 @@ from rich.console import Console
 # No markup, so that a label such as `[red]` stays text; no wrapping, so that paths can be copied.
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+
+
+class _Warnings(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # Looked up each time, as a progress bar redirects it.
+        print(f"faultdx: warning: {record.getMessage()}", file=sys.stderr)
+
+
+def show_warnings() -> logging.Handler:
+    """Print the package's warnings, until the handler that this gives is removed."""
+    handler = _Warnings(logging.WARNING)
+    logging.getLogger("faultdx").addHandler(handler)
+    return handler
 
 
 def print_table(

@@ -12,6 +12,7 @@ from types import FrameType
 
 import faultdx
 from faultdx.cli.arguments import VERBS, parse
+from faultdx.cli.console import show_warnings
 from faultdx.errors import UserError, suggest
 
 _FIXES = {
@@ -43,8 +44,7 @@ def main(words: list[str] | None = None) -> int:
         raise KeyboardInterrupt
 
     before = {each: signal.signal(each, stop) for each in (signal.SIGINT, signal.SIGTERM)}
-    warnings = _Warnings(logging.WARNING)
-    logging.getLogger("faultdx").addHandler(warnings)
+    warnings = show_warnings()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # Windows pipes default to a narrow code page.
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
@@ -96,9 +96,3 @@ def _explain(error: BaseException) -> int:
         print(f"faultdx: {error.strerror}{place}. {_FIXES[error.errno]}", file=sys.stderr)
         return 1 if error.errno in (errno.ENOSPC, errno.EDQUOT) else 2
     raise error
-
-
-class _Warnings(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        # Looked up each time, as a progress bar redirects it.
-        print(f"faultdx: warning: {record.getMessage()}", file=sys.stderr)

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from faultdx.cli.arguments import Arguments
+from faultdx.cli.aside import tracking_aside
 from faultdx.cli.console import command, out, print_table, progress_bar, short_path
 
 if TYPE_CHECKING:
@@ -15,12 +16,14 @@ def run(arguments: Arguments) -> int:
     overrides = as_overrides([*arguments.paths, *arguments.overrides])
     # Composed here too, so that a typo is reported before the seconds that imports take.
     choices = compose(overrides, config_dir=arguments.config_dir)["choices"]
-    with progress_bar(f"{choices['model']} on {choices['data']}") as update:
+    title = f"{choices['model']} on {choices['data']}"
+    with tracking_aside() as track, progress_bar(title) as update:
         from faultdx.verbs.train import train
 
         result = train(
             *overrides,
             config_dir=arguments.config_dir,
+            track=track,
             report=lambda progress: update(
                 progress.done, f"validation accuracy {progress.metrics['validation_accuracy']:.1%}"
             ),
@@ -51,9 +54,7 @@ def print_result(result: "Result") -> None:
     out.print(f"\nsplit={protocol.name}{fold}: {protocol.statement}", style=style)
     notes = list(result.notes)
     if result.training and any(case.noise for case in result.cases):
-        notes.append(
-            f"Augmentation in training: {', '.join(result.training['augment']) or 'none'}."
-        )
+        notes.append(f"Training saw {'' if result.training['noise'] else 'no '}added noise.")
     if result.training.get("shots"):
         notes.append(f"Training covered {result.training['seconds']:.3g} s of signal in all.")
     for note in notes:

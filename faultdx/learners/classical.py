@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from faultdx.errors import UserError
 from faultdx.learners.base import Learner
 from faultdx.learners.feeds import Feed
 from faultdx.learners.monitor import Monitor
@@ -16,6 +17,13 @@ class Classical(Learner):
 
     def learn(self, network: Any, feed: Feed, monitor: Monitor) -> None:
         inputs = feed.inputs.flatten(1).cpu().numpy()
-        network.adopt(network.estimator(self.setup.seed).fit(inputs, feed.windows.labels))
+        try:
+            fitted = network.estimator(self.setup.seed).fit(inputs, feed.windows.labels)
+        except ValueError as error:
+            raise UserError(
+                f"scikit-learn can't fit this model to {len(inputs)} windows of {inputs.shape[1]} "
+                f"values ({error}). Give it more windows, or change its settings."
+            ) from error
+        network.adopt(fitted)
         network.to(feed.device)
         monitor.check(1.0)

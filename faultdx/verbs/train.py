@@ -1,8 +1,9 @@
 """Fit one model and score it once."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from faultdx import experiment
@@ -24,13 +25,15 @@ def train(
     data: str | Dataset | Mapping[str, Any] | None = None,
     config_dir: StrPath | None = None,
     report: Report | None = None,
+    track: Callable[[Result, list[Path]], str | None] | None = None,
     **settings: Any,
 ) -> Result:
     """Train a model, test it, write its folder and log it to MLflow.
 
     Settings are those of the command line, as strings or keywords:
     `train("window.length=2048", model="wdcnn", data="cwru", test={"snr_db": [0, 4]})`.
-    `data` may also be a `Dataset`, such as `from_arrays` gives.
+    `data` may also be a `Dataset`, such as `from_arrays` gives. `report` is called after each
+    epoch, and `track`, if given, logs the run and its files in place of `Tracker.log_result`.
     """
     config, dataset = configure("config", overrides, data, config_dir, settings)
     name = "-".join(config["choices"][group] for group in ("model", "data"))
@@ -46,7 +49,7 @@ def train(
         taken, folder = folder, output_folder(None, name)
         log.warning("%s was taken while this run trained, so it is saved in %s.", taken, folder)
     files = write_run(folder, result, diagnoser)
-    return replace(result, output=folder, run_id=Tracker().log_result(result, files))
+    return replace(result, output=folder, run_id=(track or Tracker().log_result)(result, files))
 
 
 def configure(

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 import tomllib
@@ -8,6 +9,7 @@ import yaml
 
 import faultdx
 from faultdx.cli.arguments import VERBS
+from tests.helpers import QUICK
 
 ROOT = Path(__file__).parents[2]
 
@@ -44,6 +46,14 @@ def test_every_verb_has_help_a_config_and_a_function(cli, verb):
 def test_mistakes_exit_with_2(cli, words, message):
     status, output, error = cli(*words)
     assert (status, output) == (2, "") and message in error
+
+
+def test_a_command_in_its_own_process_trains_and_is_logged(tmp_path):
+    command = [sys.executable, "-m", "faultdx", "train", *QUICK, f"output={tmp_path}"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    run_id = re.search(r"MLflow run (\w+)", done.stdout)[1]
+    assert faultdx.load(run_id).design == faultdx.load(tmp_path).design
 
 
 def test_every_package_is_listed_for_the_wheel():
