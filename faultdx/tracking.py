@@ -101,7 +101,7 @@ class Tracker:
         client, _ = self._connect()
         now_ms = int(1000 * time.time())
         points = [
-            Metric(_name(key), value, now_ms, int(row.get("step", 0)))
+            Metric(_name(key), value, now_ms, int(row.get("step") or 0))
             for row in (metrics or {}, *history)
             for key, value in row.items()
             if key not in ("step", "done") and value is not None

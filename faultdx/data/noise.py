@@ -19,7 +19,7 @@ def with_noise(span: Span, kind: NoiseKind, snr_db: float, seed: int) -> Span:
     random = np.random.default_rng(
         int(digest(span.recording.digest, span.start, span.stop, kind, seed), 16)
     )
-    noise = random.standard_normal(signal.shape, dtype=np.float32)
+    noise: np.ndarray = random.standard_normal(signal.shape, dtype=np.float32)
     if kind == "pink":
         spectrum = np.fft.rfft(noise)
         spectrum[:, 0] = 0

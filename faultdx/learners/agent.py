@@ -64,7 +64,9 @@ class Agent(Learner):
             },
         )
         algorithm.set_logger(Logger(None, []))  # The default one leaves a folder behind.
-        algorithm.learn(self.steps, _Checks(monitor, self.steps), log_interval=None)
+        # With no interval SB3 never dumps its log, which would clear it.
+        checks = _Checks(monitor, self.steps)
+        algorithm.learn(self.steps, checks, log_interval=None)  # type: ignore[arg-type]
 
     @abstractmethod
     def algorithm(self, network: nn.Module, feed: Feed, **shared: Any) -> BaseAlgorithm:

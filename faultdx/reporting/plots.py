@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, ParamSpec
 
 import matplotlib
-from matplotlib import font_manager
+from matplotlib import font_manager, rcsetup
 from matplotlib.figure import Figure
 
 from faultdx.storage import atomic
@@ -76,7 +76,7 @@ def _settings() -> Any:
         ],
         "font.size": 9,
         "text.parse_math": False,
-        "axes.prop_cycle": matplotlib.rcsetup.cycler(color=COLORS),
+        "axes.prop_cycle": rcsetup.cycler(color=COLORS),
         "axes.spines.top": False,
         "axes.spines.right": False,
         "axes.titlesize": 10,

@@ -53,8 +53,9 @@ def confusion_figure(
         axes.text(last, n, recall, va="center")
         axes.text(n, -0.6, precision, ha="center", va="bottom")
     axes.annotate("Precision (%)", (0.5, 1), (0, 18), "axes fraction", "offset points", ha="center")
-    beside = {"rotation": 270, "va": "center"}
-    axes.annotate("Recall (%)", (1, 0.5), (28, 0), "axes fraction", "offset points", **beside)
+    axes.annotate(
+        "Recall (%)", (1, 0.5), (28, 0), "axes fraction", "offset points", rotation=270, va="center"
+    )
     figure.suptitle(title)
     return figure
 
