@@ -12,4 +12,5 @@ objective: error # on validation data: error (plus loss / 1000, which breaks tie
 pruning:
   enabled: true # stop a trial that is behind all the leaders at the same point of training
   leaders: 3 # how many of the best finished trials those are
+  margin: 0.2 # how far behind it must be: 0.2 is an objective 20% higher
   after: 0.1 # the share of its training that every trial gets

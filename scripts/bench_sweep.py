@@ -32,8 +32,8 @@ from scripts.timing import hardware
 
 WHALES = 10
 TASK = ["model=woa_cnn", "data=phm09", "optimizer=woa", "objective=loss", "device=cpu"]
-# The paper's 20 x 20 input, from 100 training and 40 validation windows a class.
-SMALL = ["window.length=800", "window.per_class=100", "window.max_per_class=200"]
+# The paper's 20 x 20 input, from 100 training and 20 validation windows a class.
+SMALL = ["window.length=800", "window.per_class=100", "window.max_per_class=100"]
 
 
 def timed(*command: object) -> tuple[float, float, str]:
@@ -113,7 +113,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--iterations", type=int, default=8)
-    parser.add_argument("--full", action="store_true", help="woa_cnn's own size: 5 times as long")
+    parser.add_argument("--full", action="store_true", help="woa_cnn's own size: far longer")
     options = parser.parse_args()
     size = [f"optimizer.population={WHALES}", f"trials={WHALES * options.iterations}"]
     overrides = [*TASK, *size, *([] if options.full else SMALL)]

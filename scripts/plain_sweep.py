@@ -58,7 +58,7 @@ def main(folder: Path) -> None:
 
     low, high = (encode({key: space[key][end] for key in space}) for end in ("low", "high"))
     problem = {"obj_func": objective, "bounds": FloatVar(low, high), "minmax": "min"}
-    whales = [encode(each) for each in task["whales"]]
+    whales = np.array([encode(each) for each in task["whales"]])
     # mealpy doesn't count the first population as an iteration.
     search = WOA.OriginalWOA(epoch=task["iterations"] - 1, pop_size=len(whales))
     best = search.solve(problem | {"log_to": None}, starting_solutions=whales, seed=task["seed"])

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from faultdx import experiment
-from faultdx.components import Count, Share, locate
+from faultdx.components import Count, NonNegative, Share, locate
 from faultdx.config import Config
 from faultdx.data.folds import Fold
 from faultdx.data.recording import Dataset
@@ -63,6 +63,7 @@ class Pruning:
 
     enabled: bool = True
     leaders: Count = 3
+    margin: NonNegative = 0.2
     after: Share = 0.1
 
     def rivals(self, trials: Sequence[Trial]) -> list[Curve]:
@@ -73,11 +74,12 @@ class Pruning:
         return [each.curve for each in sorted(finished, key=merit)[: self.leaders]]
 
     def hopeless(self, done: float, value: float, rivals: Sequence[Curve]) -> bool:
-        """Whether every rival was doing better at its last check up to this point."""
+        """Whether every rival was better, by the margin, at its last check up to this point."""
         if not rivals or not self.after <= round(done, 6) < 1:
             return False
         checks = [bisect_left(curve, done + 1e-6, key=lambda at: at[0]) for curve in rivals]
-        return all(n and curve[n - 1][1] < value for n, curve in zip(checks, rivals, strict=True))
+        bar = value / (1 + self.margin)
+        return all(n and curve[n - 1][1] < bar for n, curve in zip(checks, rivals, strict=True))
 
 
 def merit(trial: Trial) -> tuple[float | None, int]:
