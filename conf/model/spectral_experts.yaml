@@ -11,13 +11,13 @@ model:
   _target_: faultdx.nets.SpectralExperts
   width: 64 # of the hidden layers
   snr_db: [-7, 35] # of the noise that two of the experts are trained in
-  band_dropout: 0.2 # the share of the spectrum hidden from the quiet expert in training
-  rhythm_weight: 0.6 # the say of the expert on impact rates; 0 drops it, 1.5 suits unseen bearings
+  band_dropout: 0.2 # the share of the spectrum hidden from the quiet experts in training
+  rhythm_weight: 0.5 # the say of the expert on impact rates: 0 drops it, 1 suits unseen bearings
   label_smoothing: 0.05
 
 window:
   length: null
-  seconds: 0.25
+  seconds: 0.3 # rounded to a power of two in samples: 2 to 4 turns at 600 rpm
   per_class: 200
 
 normalize:
@@ -36,7 +36,7 @@ space:
   model:
     width: {choices: [32, 64, 96]}
     band_dropout: {low: 0.0, high: 0.5}
-    rhythm_weight: {low: 0.2, high: 1.5}
+    rhythm_weight: {low: 0.1, high: 1.5}
     label_smoothing: {low: 0.0, high: 0.2}
   solver:
     lr: {low: 0.001, high: 0.03, log: true}

@@ -25,6 +25,7 @@ _FLOOR = 1e-4  # Power is 1 on average, so whatever is 40 dB down counts as sile
 _SEGMENT_FRAMES = 16
 _MOST_SEGMENTS = 4
 _LONG_FRAME = 1024
+_CHUNK_VALUES = 2**18
 _QUIET_SHARE = 0.85  # Of the vote when the gate is open: the other experts can still break a tie.
 _TRUSTED_SNR_DB = 10.0
 _TRACE_SNR_DB = (30.0, 70.0)
@@ -42,7 +43,7 @@ class SpectralExperts(nn.Module):
         width: Count = 64,
         snr_db: tuple[float, float] = (-7.0, 35.0),
         band_dropout: Share = 0.2,
-        rhythm_weight: NonNegative = 0.6,
+        rhythm_weight: NonNegative = 0.5,
         label_smoothing: Share = 0.05,
     ) -> None:
         super().__init__()
@@ -55,14 +56,16 @@ class SpectralExperts(nn.Module):
         self.snr_db, self.label_smoothing = sorted(snr_db), label_smoothing
         # A higher rate buys finer bands and shorter frames in equal parts.
         frame = 2 ** round(math.log2(sample_rate_hz) / 2)
-        frame = min(max(frame, 64), 2 ** int(math.log2(samples / 2)))
+        frame = min(max(frame, 64), 2 ** int(math.log2(samples / 4)))
         segments = min(max(samples // (_SEGMENT_FRAMES * frame), 1), _MOST_SEGMENTS)
         self.segments, self.segment = segments, samples // segments
         self.short = _Power(self.segment, frame, tapered=1.0)
+        self.middle = _Power(self.segment, 2 * frame, tapered=1.0)
         self.long = _Power(self.segment, min(self.segment, _LONG_FRAME), tapered=0.25)
 
         bands = channels * self.short.bands
         self.quiet = _FrameExpert(bands, width, classes, band_dropout)
+        self.fine = _FrameExpert(channels * self.middle.bands, width, classes, band_dropout)
         self.noisy = _FrameExpert(bands, width, classes, 0.0)
         self.lines = _SpectrumExpert(channels * self.long.bands, 2 * width, classes)
         self.gate = _SpectrumExpert(bands, 32, 1)
@@ -72,26 +75,26 @@ class SpectralExperts(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         """(batch, channels, samples) -> (batch, classes)."""
-        quiet, noisy, lines, gate = (
-            expert.head(features)
-            for expert, features in zip(
-                (self.quiet, self.noisy, self.lines, self.gate), self._features(x), strict=True
-            )
-        )
+        if self.training or torch.compiler.is_exporting() or x.device.type != "cpu":
+            return self._scores(x)
+        # Nearly twice as fast in chunks whose spectra stay in the CPU's cache.
+        size = max(_CHUNK_VALUES // math.prod(x.shape[1:]), 1)
+        return torch.cat([self._scores(chunk) for chunk in x.split(size)])
+
+    def _scores(self, x: Tensor) -> Tensor:
+        quiet, fine, noisy, lines, gate = (part.head(seen) for part, seen in self._views(x))
         trust = _QUIET_SHARE * gate.sigmoid()
-        votes = trust * quiet.softmax(dim=1) + (1 - trust) * ((noisy + lines) / 2).softmax(dim=1)
+        votes = trust * _agreed(quiet, fine) + (1 - trust) * _agreed(noisy, lines)
+        scores = (votes + 1e-6).log()
         if self.rhythm:
-            # The floor lets it overrule the others where they are divided, not where they agree.
-            scores = (votes + 0.01).log() + self.rhythm_weight * self.rhythm(x)
-        else:
-            scores = (votes + 1e-6).log()
+            scores = scores + self.rhythm_weight * self.rhythm(x)
         # A common level changes no probability, but lets the scores serve an agent as values.
         return scores + lines.mean(dim=1, keepdim=True)
 
     def features(self, x: Tensor) -> Tensor:
         """The experts' last hidden layers, side by side."""
         rhythm = [self.rhythm.features(x)] if self.rhythm else []
-        return torch.cat([*self._features(x)[:-1], *rhythm], dim=1)
+        return torch.cat([seen for _, seen in self._views(x)[:-1]] + rhythm, dim=1)
 
     def loss(self, x: Tensor, labels: Tensor, class_weights: Tensor) -> tuple[Tensor, Tensor]:
         """A loss for each expert, so that none can lean on another, and one for the gate."""
@@ -113,8 +116,9 @@ class SpectralExperts(nn.Module):
         in_noise = x.addcmul(noise, loud) * (1 + loud.square()).rsqrt()
         power = self.short(in_noise)
         noisy_levels = power.log()
-        # A trace of noise keeps the quiet expert from relying on an empty band staying empty.
-        levels = self.short(x.addcmul(noise, amplitude(draw(x, *_TRACE_SNR_DB)))).log()
+        # A trace of noise keeps the quiet experts from relying on an empty band staying empty.
+        x = x.addcmul(noise, amplitude(draw(x, *_TRACE_SNR_DB)))
+        levels = self.short(x).log()
 
         with torch.no_grad():
             copes = self.quiet.eval()(noisy_levels).argmax(dim=1) == labels
@@ -126,26 +130,36 @@ class SpectralExperts(nn.Module):
 
         scores = (
             self.quiet(levels),
+            self.fine(self.middle(x).log()),
             self.noisy(_root(power)),
             self.lines(_root(self.long(in_noise).mean(dim=1))),
         )
         loss = loss + binary_cross_entropy_with_logits(opens, should_open)
         return loss + sum(error(each, labels) for each in scores), scores[0]
 
-    def _features(self, x: Tensor) -> list[Tensor]:
-        """What each expert and the gate see, averaged over the window's segments."""
+    def _views(self, x: Tensor) -> list[tuple[Classifier, Tensor]]:
+        """Each expert, then the gate, with its features averaged over the window's segments."""
         if self.segments > 1:
             x = x[..., : self.segments * self.segment].unflatten(2, (self.segments, self.segment))
             x = standardized(x.transpose(1, 2).flatten(0, 1))
         power = self.short(x)
         levels = power.log()
-        features = (
-            self.quiet.features(levels),
-            self.noisy.features(_root(power)),
-            self.lines.features(_root(self.long(x).mean(dim=1))),
-            self.gate.features(levels.mean(dim=1)),
+        inputs = (
+            (self.quiet, levels),
+            (self.fine, self.middle(x).log()),
+            (self.noisy, _root(power)),
+            (self.lines, _root(self.long(x).mean(dim=1))),
+            (self.gate, levels.mean(dim=1)),
         )
-        return [each.unflatten(0, (-1, self.segments)).mean(dim=1) for each in features]
+        return [
+            (part, part.features(spectra).unflatten(0, (-1, self.segments)).mean(dim=1))
+            for part, spectra in inputs
+        ]
+
+
+def _agreed(first: Tensor, second: Tensor) -> Tensor:
+    """Two experts' scores as one set of probabilities."""
+    return ((first + second) / 2).softmax(dim=1)
 
 
 def _root(power: Tensor) -> Tensor:
@@ -157,6 +171,7 @@ class _Power(nn.Module):
     """Power spectra of frames that overlap by about half and reach both ends of the input.
 
     (batch, channels, samples) -> (batch, frames, channels × bands), with frames in pairs.
+    `tapered` is the share of a frame under the window's slopes: 1 gives Hann's.
     """
 
     taper: Tensor
