@@ -215,10 +215,29 @@ def _client(create: bool = False) -> Any:
     if tracking_uri() == _sqlite_uri(store) and not store.exists():
         if not create:
             raise FileNotFoundError(store)
-        # Built aside: a store whose creation was killed half-way can never be opened.
-        with atomic(store) as draft:
-            MlflowClient(_sqlite_uri(draft))._tracking_client.store.engine.dispose()
+        _create_store(store)
     return MlflowClient(tracking_uri())
+
+
+def _create_store(path: Path) -> None:
+    """Built aside, as a store whose creation was killed half-way can never be opened."""
+    from mlflow.store.db.utils import _initialize_tables
+    from sqlalchemy import create_engine, event
+    from sqlalchemy.engine import Engine
+
+    def unsynced(connection: Any, record: Any) -> None:
+        connection.execute("PRAGMA synchronous=OFF")
+
+    logging.getLogger("mlflow.store.db.utils").setLevel(logging.WARNING)
+    with atomic(path) as draft:
+        engine = create_engine(_sqlite_uri(draft))
+        # MLflow's migrations would wait for the disk hundreds of times.
+        event.listen(Engine, "connect", unsynced)
+        try:
+            _initialize_tables(engine)
+        finally:
+            event.remove(Engine, "connect", unsynced)
+            engine.dispose()
 
 
 def _sqlite_uri(path: Path) -> str:
