@@ -1,6 +1,7 @@
 """Run a function over jobs: in this process, in local workers, or on a Ray cluster."""
 
 import gc
+import logging
 import multiprocessing
 import os
 import pickle
@@ -205,9 +206,9 @@ class Ray(Launcher):
         self._ray, self._joined = ray, not ray.is_initialized()
         self._nodes: dict[Any, str | None] = {}  # Where each running task is, once it has said.
         if self._joined:
-            known = {"_node_ip_address": node_address} if node_address else {}
+            known: Any = {"_node_ip_address": node_address} if node_address else {}
             try:
-                ray.init(address, logging_level="error", log_to_driver=False, **known)
+                ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **known)
             except (ConnectionError, ValueError) as error:
                 raise UserError(
                     f"Can't join a Ray cluster at launcher.address={address} ({error}). "

@@ -21,14 +21,14 @@ def progress_figure(rows: Rows, objective: str, title: str) -> Figure:
     """Every trial's value, the best so far and, where there is one, the estimated minimum."""
     figure = Figure(figsize=(7, 4))
     axes = figure.subplots()
-    for state, label, style in [
-        ("PRUNED", "pruned, as far as it got", {"color": _GREY, "marker": "x"}),
-        ("COMPLETE", "finished", {"color": COLORS[0], "marker": "o"}),
+    for state, label, color, marker in [
+        ("PRUNED", "pruned, as far as it got", _GREY, "x"),
+        ("COMPLETE", "finished", COLORS[0], "o"),
     ]:
         if chosen := _in(state, rows):
-            axes.plot(*_columns(chosen, "number", "value"), ls="", ms=4, label=label, **style)
+            axes.plot(*_columns(chosen, "number", "value"), marker, color=color, ms=4, label=label)
     if failed := _columns(_in("FAIL", rows), "number")[0]:
-        edge = {"transform": axes.get_xaxis_transform(), "clip_on": False}
+        edge: Any = {"transform": axes.get_xaxis_transform(), "clip_on": False}
         axes.plot(failed, [1] * len(failed), "v", color="black", ms=4, label="failed", **edge)
     numbers, values = _columns(_in("COMPLETE", rows), "number", "value")
     best = np.minimum.accumulate([*values, values[-1]])
@@ -68,7 +68,7 @@ def parallel_figure(
     axes = figure.subplots()
     finished = sorted(_in("COMPLETE", rows), key=lambda row: (-row["value"], -row["number"]))
     stopped = [row for row in rows if row["state"] != "COMPLETE"]
-    places = []
+    places: list[list[tuple[float, float]]] = []
     for x, key in enumerate(keys):
         heights, ticks = _scale([row[key] for row in stopped + finished], key in logarithmic)
         places.append([(x, height) for height in heights])

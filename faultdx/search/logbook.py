@@ -39,7 +39,10 @@ class Logbook:
             self._remember(self._logged + 1)
 
     def close(
-        self, status: Status, metrics: Mapping[str, float] | None = None, files: Iterable[Path] = ()
+        self,
+        status: Status,
+        metrics: Mapping[str, float | None] | None = None,
+        files: Iterable[Path] = (),
     ) -> str | None:
         """End the parent run, and give its id if all was logged."""
         if self.run_id is None:

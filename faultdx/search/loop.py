@@ -163,7 +163,7 @@ class Search:
     def _share(self, original: Trial) -> None:
         """End the trials that repeat one that has ended. With one seed, they would score alike."""
         shared = {each.name: getattr(original, each.name) for each in fields(Outcome)}
-        outcome = Outcome(**shared | {"same_as": original.number, "fit_s": 0.0, "history": []})
+        outcome = replace(Outcome(**shared), same_as=original.number, fit_s=0.0, history=[])
         for number, trial in list(self._running.items()):
             if self.space.values(trial.params) == original.settings:
                 self._tell(number, outcome)

@@ -8,7 +8,7 @@ import math
 import secrets
 import zlib
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -29,7 +29,8 @@ class _Axis:
         if isinstance(distribution, CategoricalDistribution):
             distribution = IntDistribution(0, len(distribution.choices) - 1)
         self.low, self.high, self.step = distribution.low, distribution.high, distribution.step
-        self.warp, self.unwarp = (math.log, math.exp) if distribution.log else (float, float)
+        self.warp: Callable[[float], float] = math.log if distribution.log else float
+        self.unwarp: Callable[[float], float] = math.exp if distribution.log else float
         pad = (self.step or 0) / 2
         self.start = self.warp(self.low - pad)
         self.width = self.warp(self.high + pad) - self.start
