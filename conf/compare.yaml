@@ -26,5 +26,5 @@ pruning:
 quick: false # a trial run at a tiny size, on the simulator; its scores mean nothing
 quick_settings: # an experiment adds `own`, and more under the name of a protocol
   common: >-
-    data=synthetic data.units=1 data.seconds=1.5 seeds=1 window.per_class=8
-    window.max_per_class=8 learner.epochs=1 learner.batch_size=4 learner.steps=64 learner.envs=8
+    data=synthetic data.units=1 data.seconds=1 data.speeds=[1500,1800] seeds=1 window.per_class=8
+    window.max_per_class=8 learner.epochs=1 learner.batch_size=2 learner.steps=32 learner.envs=8

@@ -18,7 +18,7 @@ protocols: # Validation is always clean and from the training loads. The paper's
   loads: data.loads=[0,1,2] split=condition
 
 quick_settings:
-  own: test.snr_db=0 fold=0 model.types=2
+  own: test.snr_db=0 fold=0 model.types=1
   loads: test.snr_db=null
 
 paper:

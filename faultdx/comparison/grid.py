@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
+from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
@@ -211,7 +212,7 @@ def _words(value: StrPath | Sequence[StrPath] | None) -> list[str]:
     """Overrides from a list, a file, or one string in which spaces divide them."""
     if isinstance(value, str) and not (value.endswith((".yaml", ".yml")) and Path(value).is_file()):
         value = re.split(r"\s+(?=~|\+*[A-Za-z][\w.]*=)", value.strip()) if value.strip() else []
-    return as_overrides(value if isinstance(value, list | tuple) else [value] if value else [])
+    return as_overrides([value] if isinstance(value, str | PathLike) else value or [])
 
 
 def _layer(overrides: Iterable[str]) -> Layer:

@@ -178,7 +178,7 @@ def _told_apart(variant: Variant, others: Sequence[Variant], group: str) -> list
 
 def _pictured(cells: Sequence[Cell]) -> list[Cell]:
     """Each row's first run on each dataset, preferring sound settings and many samples."""
-    chosen = []
+    chosen: list[Cell] = []
     for alike in grouped([each for each in cells if not each.failure], "row").values():
         ordered = sorted(alike, key=lambda each: (each.leaky, -(each.setting.shots or 2**31)))
         chosen += {each.config["choices"]["data"]: each for each in reversed(ordered)}.values()

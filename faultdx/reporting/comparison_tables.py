@@ -145,7 +145,7 @@ def _noise(setting: Setting, rows: Rows) -> Iterator[Table]:
 
 def _folds(setting: Setting, rows: Rows) -> Iterator[Table]:
     by_fold = {row: grouped(cells, "fold") for row, cells in rows.items()}
-    folds = list(max(by_fold.values(), key=len))
+    folds = [name for name in grouped(chain(*rows.values()), "fold") if name]
     if len(folds) < 2:
         return
     results = finished(chain(*rows.values()))
@@ -217,7 +217,8 @@ def _paper(
     paper: Mapping[str, Any], claim: Mapping[str, Any], settings: Settings
 ) -> Iterator[Table]:
     """One of a paper's results, beside ours from each setting that stands for it."""
-    case, columns, elsewhere = claim.get("case", "clean"), [], {}
+    case, columns = claim.get("case", "clean"), []
+    elsewhere: dict[str, None] = {}
     for setting, rows in settings.items():
         cells = list(chain(*rows.values()))
         given = {key_of(each): each for each in cells[0].config["overrides"]}

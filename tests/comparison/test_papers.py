@@ -46,7 +46,7 @@ def test_each_paper_runs_at_its_quick_size(name, published, capsys):
     [
         ("question_dqn", "train.shots=2", "cross_entropy_last"),
         ("question_search", "only=woa", "2 woa trials"),
-        ("question_capsules", "model.types=2", "white noise"),
+        ("question_capsules", "model.types=1", "white noise"),
     ],
 )
 def test_each_question_runs_at_its_quick_size(name, words, expected, capsys):
