@@ -7,7 +7,7 @@ defaults:
 seed: 0
 output: null # a new folder under FAULTDX_HOME unless set
 overwrite: false
-device: auto # auto, cpu, cuda, cuda:1 or mps
+device: auto # auto, cpu, cuda or cuda:1
 fold: 0 # which fold, where the split gives several
 
 window:

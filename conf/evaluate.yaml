@@ -7,7 +7,7 @@ fold: 0 # which fold, where that split gives several
 seed: 0 # of the noise, and of split=random
 output: null # a new folder under FAULTDX_HOME unless set
 overwrite: false
-device: auto # auto, cpu, cuda, cuda:1 or mps
+device: auto # auto, cpu, cuda or cuda:1
 
 test:
   snr_db: null # add noise: one SNR or [a,list]

@@ -10,7 +10,7 @@ from typing import Annotated, Any, get_type_hints
 
 from annotated_types import Ge, Gt, Le
 
-from faultdx.errors import UserError, suggest
+from faultdx.errors import UserError, listing, suggest
 from faultdx.storage import StrPath
 
 Spec = Mapping[str, Any]
@@ -53,6 +53,9 @@ def build(spec: Spec, key: str, **context: Any) -> Any:
 def call(factory: Callable[..., Any], settings: Spec, key: str, **context: Any) -> Any:
     """Call `factory` with checked `settings`, and with the part of `context` that it names."""
     parameters = inspect.signature(factory).parameters
+    if not isinstance(settings, Mapping):
+        inner = listing(f"{key}.{each}" for each in parameters if each not in context)
+        raise UserError(f"{key}={settings} is not valid: {key} is a section. Set {inner}.")
     takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
     arguments = {name: value for name, value in context.items() if name in parameters}
     for name, value in settings.items():

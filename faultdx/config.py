@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from importlib.resources import files
+from os.path import lexists
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,7 @@ CHAINS = ("augment", "preprocessing")
 _TEXT_KEYS = {"output", "data.root", "data.pattern", "pattern", "baseline", "storage"}
 # What a model or dataset sets for its own choice in these groups means nothing to another choice.
 _SWAPPABLE = ("learner", "solver", "split")
+_NAME_KEYS = {"data.classes", "split.train", "split.test", "fold"}  # Where 0.010 is not 0.01.
 _ALIASES = {"bearing": "bearing.name"}
 _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
 # Hydra reads 20_0 as 200 and 010 as 8, so those are not among the values that go unquoted.
@@ -47,6 +49,8 @@ def compose(
     """
     folder = use_config_dir(config_dir)
     given = {key_of(each): each for each in overrides}
+    if "window.seconds" in given:
+        given.setdefault("window.length", "window.length=null")  # A length would take precedence.
     options = groups(folder)
     for key, override in given.items():
         _check(key, override, options)
@@ -106,7 +110,7 @@ def key_of(override: str) -> str:
 def alternatives(override: str) -> list[str]:
     """`a=1,2` as `a=1` and `a=2`. A comma inside brackets, quotes or a path divides nothing."""
     key, _, value = override.partition("=")
-    if key_of(key) in _TEXT_KEYS and (key != "data.root" or Path(value).exists()):
+    if key_of(key) in _TEXT_KEYS and (key != "data.root" or lexists(value)):
         return [override]
     values, depth = [""], 0
     for token in re.findall(rf"{_QUOTED}|.", value, re.DOTALL):
@@ -208,6 +212,8 @@ def _unknown_key(key: str, config: Config) -> UserError:
     top = dict.fromkeys([*(each.partition(".")[0] for each in keys)])
     same_name = [each for each in keys if each.endswith(f".{key}") and not each.startswith("space")]
     hint = f"Did you mean {same_name[0]}?" if same_name else suggest(key, near or top)
+    if key in ("data.root", "data.pattern") and "data" in config:
+        hint = "For your own recordings, add data=files."
     return UserError(f"{key} is not a setting here. {hint} --cfg prints them all.")
 
 
@@ -218,12 +224,13 @@ def _quoted(override: str) -> str:
         return f"{_ALIASES[key]}={value if value == 'null' else _quote(_text(value) or '')}"
     if re.fullmatch(r"\[.*\]|\{.*\}", value, re.DOTALL):
         atom = rf"{_QUOTED}|[^][{{}},:\s]([^][{{}},:]*[^][{{}},:\s])?"
-        return f"{key}={re.sub(atom, lambda found: _atom(found[0]), value)}"
-    return f"{key}={_atom(value)}" if equals else override
+        return f"{key}={re.sub(atom, lambda found: _atom(key, found[0]), value)}"
+    return f"{key}={_atom(key, value)}" if equals else override
 
 
-def _atom(text: str) -> str:
-    return text if _PLAIN.fullmatch(text) else _quote(text)
+def _atom(key: str, text: str) -> str:
+    decimal_name = key in _NAME_KEYS and re.fullmatch(r"[\d.]*\.\d*", text)
+    return text if _PLAIN.fullmatch(text) and not decimal_name else _quote(text)
 
 
 def _quote(text: str) -> str:
@@ -256,7 +263,9 @@ def _saved_overrides(path: Path) -> list[str]:
             "To train on your own files, write data=files data.root=FOLDER."
         )
     try:
-        return [str(each) for each in yaml.safe_load(path.read_bytes())["overrides"]]
+        saved = map(str, yaml.safe_load(path.read_bytes())["overrides"])
+        # Or repeating a run would replace it.
+        return [each for each in saved if key_of(each) not in ("output", "overwrite")]
     except (yaml.YAMLError, LookupError, TypeError):
         raise UserError(
             f"{path} has no `overrides:` list. Give a sweep's best.yaml or a run's config.yaml."

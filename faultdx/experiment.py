@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass, replace
+from statistics import median_low
 from typing import Annotated, Any
 
 from annotated_types import Ge, Le
@@ -70,7 +71,8 @@ def pick_fold(config: Config, dataset: Dataset) -> Fold:
     folds = make_folds(config, dataset)
     names = [fold.name for fold in folds]
     wanted = config["fold"]
-    number = names.index(wanted) if wanted in names else wanted
+    by_name = str(wanted) in names and wanted not in range(len(folds))
+    number = names.index(str(wanted)) if by_name else wanted
     if not isinstance(number, int) or not 0 <= number < len(folds):
         raise UserError(
             f"fold={wanted} is not among this split's {len(folds)} ({listing(names)}). "
@@ -100,10 +102,12 @@ def fit(config: Config, dataset: Dataset, fold: Fold, report: Report | None = No
             f"A classifier needs two classes or more, but got only {classes[0]}. "
             "Add recordings of another, or name more in data.classes."
         )
-    learning = fold.train + fold.validation
-    length = windowing.samples(dataset.sample_rate_hz, min(span.samples for span in learning))
-    # Only lengths are read here, so that a short test recording is refused before the wait.
-    require_length(learning + fold.parts["test"], length)
+    # Of the test part only lengths are read, so that a short recording is refused before the wait.
+    spans = [span for part in fold.parts.values() for span in part]
+    sizes = [span.samples for span in spans]
+    # A window gives way to short recordings, but not to one stray file far shorter than the rest.
+    length = windowing.samples(dataset.sample_rate_hz, max(min(sizes), median_low(sizes) // 4))
+    require_length(spans, length)
     if shots := call(Training, config["train"], "train").shots:
         # Validation is cut alike, or a "few-sample" model would be chosen with many.
         train, validation = (

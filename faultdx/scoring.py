@@ -10,6 +10,7 @@ from faultdx.data.folds import Spans
 from faultdx.data.noise import NoiseKind, with_noise
 from faultdx.data.windows import to_score
 from faultdx.diagnoser import Diagnoser
+from faultdx.errors import UserError
 from faultdx.result import Predictions, Scores
 
 
@@ -19,6 +20,10 @@ class Testing:
 
     snr_db: float | list[float] | None = None
     noise: NoiseKind | list[NoiseKind] = "white"
+
+    def __post_init__(self) -> None:
+        if self.noise != "white" and self.snr_db is None:
+            raise UserError("test.noise needs a level. Add one, such as test.snr_db=0.")
 
     @property
     def noises(self) -> list[tuple[NoiseKind | None, float | None]]:

@@ -3,10 +3,12 @@
 import logging
 import os
 import re
+import sqlite3
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing
 from functools import wraps
 from pathlib import Path
 from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
@@ -212,11 +214,26 @@ def _client(create: bool = False) -> Any:
     from mlflow import MlflowClient
 
     store = home() / "mlflow.db"
-    if tracking_uri() == _sqlite_uri(store) and not store.exists():
-        if not create:
-            raise FileNotFoundError(store)
-        _create_store(store)
+    if tracking_uri() == _sqlite_uri(store):
+        if not store.exists():
+            if not create:
+                raise FileNotFoundError(store)
+            _create_store(store)
+        _follow_move(store)
     return MlflowClient(tracking_uri())
+
+
+def _follow_move(store: Path) -> None:
+    """MLflow keeps absolute paths to artifacts, which go stale when FAULTDX_HOME is moved."""
+    here = (store.parent / "artifacts").as_uri()
+    stale = (
+        "SELECT artifact_location FROM experiments WHERE artifact_location LIKE 'file:%/artifacts'"
+    )
+    with closing(sqlite3.connect(store, timeout=30)) as database, database:
+        for (there,) in set(database.execute(stale)) - {(here,)}:
+            for table, column in (("experiments", "artifact_location"), ("runs", "artifact_uri")):
+                update = f"UPDATE {table} SET {column} = replace({column}, ?, ?)"
+                database.execute(update, (there, here))
 
 
 def _create_store(path: Path) -> None:

@@ -48,8 +48,8 @@ def test_paths_and_labels_stay_as_typed(text):
 
 
 def test_numbers_that_hydra_would_misread_stay_text():
-    config = compose(["data=files", "data.classes=[20_0,010,内圈,inner race,50%_a,7]"])
-    assert config["data"]["classes"] == ["20_0", "010", "内圈", "inner race", "50%_a", 7]
+    config = compose(["data=files", "data.classes=[20_0,010,内圈,inner race,50%_a,7,0.010]"])
+    assert config["data"]["classes"] == ["20_0", "010", "内圈", "inner race", "50%_a", 7, "0.010"]
 
 
 @pytest.mark.parametrize(
@@ -60,7 +60,7 @@ def test_numbers_that_hydra_would_misread_stay_text():
         ("shots=3", "Did you mean train.shots"),
         ("preprocessing=[fft,nope]", "preprocessing=nope is not an option"),
         ("seed=1,2", "only `faultdx compare`"),
-        ("data.pattern=x", "data.pattern is not a setting"),
+        ("data.pattern=x", "add data=files"),
         ("seed=${nowhere}", "can't be read"),
     ],
 )

@@ -2,7 +2,7 @@
 
 import argparse
 from dataclasses import dataclass
-from pathlib import Path
+from os.path import lexists
 from typing import Any, NoReturn
 
 from faultdx.errors import UserError
@@ -81,10 +81,6 @@ def parse(verb: str, words: list[str]) -> Arguments:
     flags = vars(parser.parse_intermixed_args(words))
     rest = flags.pop("words")
     # A file may well be called `load=2.csv`.
-    overrides = [word for word in rest if is_override(word) and not _exists(word)]
-    paths = [word for word in rest if not is_override(word) or _exists(word)]
+    overrides = [word for word in rest if is_override(word) and not lexists(word)]
+    paths = [word for word in rest if not is_override(word) or lexists(word)]
     return Arguments(verb, paths, overrides, **flags)
-
-
-def _exists(word: str) -> bool:
-    return len(word) < 200 and Path(word).exists()

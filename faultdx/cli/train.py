@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from faultdx.cli.arguments import Arguments
 from faultdx.cli.aside import tracking_aside
 from faultdx.cli.console import command, out, print_table, progress_bar, short_path
+from faultdx.errors import listing
 
 if TYPE_CHECKING:
     from faultdx.result import Result
@@ -36,7 +37,10 @@ def run(arguments: Arguments) -> int:
 def print_result(result: "Result") -> None:
     data = f"{result.data} (simulated)" if result.simulated else result.data
     trained = f", trained in {result.timing['fit_s']:.1f} s" if "fit_s" in result.timing else ""
-    out.print(f"{result.model} on {data}, seed {result.seed}{trained} on {result.device}\n")
+    out.print(f"{result.model} on {data}, seed {result.seed}{trained} on {result.device}")
+    seconds = result.window_length / result.sample_rate_hz
+    window = f"windows of {result.window_length:,} samples ({seconds:.2g} s)"
+    out.print(f"{window}; classes: {listing(result.classes)}\n")
     rows = [
         (
             case.case,

@@ -34,6 +34,8 @@ def assemble(
     classes = select_classes(sorted({str(each.label) for each in found}), classes)
     kept = [checked_recording(each) for each in found if each.label in classes]
     for each in kept:
+        if not np.ptp(each.signal[:, :256], axis=1).any() and not np.ptp(each.signal, axis=1).any():
+            raise UserError(f"{each.source} never changes. If its sensor was dead, leave it out.")
         if each.values.shape[0] != kept[0].values.shape[0]:
             raise UserError(
                 f"{each.source} has {each.values.shape[0]} channel(s), but {kept[0].source} has "

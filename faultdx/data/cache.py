@@ -63,7 +63,13 @@ def fetch(key: str, make: Callable[[], tuple[Iterable[np.ndarray], dict[str, Any
     bounded, and JSON facts to keep with them. `key` must cover all that they depend on.
     """
     path = home() / "cache" / f"{key}.f32"
-    return _verified(path) or _store(path, *make())
+    try:
+        return _verified(path) or _store(path, *make())
+    except PermissionError:
+        # Windows can't replace an entry that a rival process made first and has mapped.
+        if stored := _verified(path):
+            return stored
+        raise
 
 
 def _verified(path: Path) -> Stored | None:

@@ -1,6 +1,7 @@
 """Find recordings in files, folders, globs and manifests, with what is known of each."""
 
 import glob
+import logging
 import os
 import re
 from collections import Counter
@@ -19,9 +20,11 @@ from faultdx.data.readers.contents import folded
 from faultdx.data.readers.formats import is_recording, is_stray
 from faultdx.data.recording import Part, Recording
 from faultdx.errors import UserError, listing
-from faultdx.storage import StrPath
+from faultdx.storage import StrPath, home
 
 _CARRIED = ("label", "condition", "unit", "rpm", "bearing", "origin", "time", "part")
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -121,6 +124,10 @@ def _rows(path: Path, parser: Pattern | None) -> list[dict[str, Any]]:
     if manifest := manifest_of(path):
         listed, entries = read_manifest(manifest), cache(_entries)
         rows = [row | {"path": _located(manifest.parent, row["path"], entries)} for row in listed]
+        named = {os.path.normpath(row["path"]) for row in rows}
+        inside = _below(path) if path.is_dir() else []
+        if unlisted := [each for each in inside if os.path.normpath(each) not in named]:
+            log.warning("%s doesn't list %s: left out.", manifest, listing(unlisted, 3))
     elif path.is_dir():
         rows = [{"path": each} for each in _below(path)]
         if not rows:
@@ -132,18 +139,23 @@ def _rows(path: Path, parser: Pattern | None) -> list[dict[str, Any]]:
         ]
         rows = [{"path": each} for each in files if _wanted(each, Path(each.name))]
         if not rows:
-            raise UserError(f"No recording matches {path}. Check the path.")
+            return [{"path": path}]  # Reading it will say so, and other files can go on.
     else:
         rows = [{"path": path}]
     return _with_names(rows, parser) if parser else rows
 
 
 def _below(folder: Path) -> list[Path]:
-    found, seen = [], set()
+    found, seen, runs = [], set(), os.path.realpath(home())
     for parent, folders, names in os.walk(folder, followlinks=True, onerror=_unlisted):
         real = os.path.realpath(parent)
-        folders[:] = [] if real in seen else [each for each in folders if each[0] != "."]
-        found += [] if real in seen else [Path(parent, name) for name in names]
+        # With data.root=. the runs lie among the recordings.
+        ours = parent != str(folder) and (
+            real == runs or {"result.json", "config.yaml"} <= {*names}
+        )
+        skipped = ours or real in seen
+        folders[:] = [] if skipped else [each for each in folders if each[0] != "."]
+        found += [] if skipped else [Path(parent, name) for name in names]
         seen.add(real)
     return sorted((each for each in found if _wanted(each, each.relative_to(folder))), key=natural)
 

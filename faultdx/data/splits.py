@@ -1,7 +1,7 @@
 """The protocols: each divides a dataset into one fold or several, before any windowing."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Annotated, Literal
 
@@ -11,6 +11,7 @@ from annotated_types import Ge, Len, Lt
 from faultdx.components import Count, Positive
 from faultdx.data.folds import Fold, Protocol, Span, Spans
 from faultdx.data.recording import Dataset, Recording
+from faultdx.data.sources import natural
 from faultdx.data.windows import require_length
 from faultdx.errors import UserError, listing, suggest
 
@@ -18,6 +19,7 @@ Shares = Annotated[Sequence[Positive], Len(3, 3)]
 Validation = Literal["groups", "time"]
 
 _USUAL_SHARES = (0.6, 0.2, 0.2)
+_ENOUGH = 5  # Of files or recordings, for a fifth of them to be a whole one.
 _SAME_MACHINES = "the same bearings or gears may be in training and test"
 
 
@@ -89,12 +91,7 @@ def as_given(dataset: Dataset) -> list[Fold]:
         raise UserError(
             f"{named[''][0].source} has no `split`, but other files have. Fill in the column."
         )
-    for origin, recordings in _grouped(dataset.recordings, _origin).items():
-        if len(parts := {str(each.part) for each in recordings}) > 1:
-            raise UserError(
-                f"The recording {origin} is in both {' and '.join(sorted(parts))}, so scores "
-                "would be inflated. Give all its files the same `split`."
-            )
+    _refuse_shared_origins(named, "Give all its files the same `split`.")
     statement = "The data names its own test recordings, which are unseen"
     seen_units = {each.unit for each in dataset.recordings if each.part != "test"}
     tested_units = {each.unit for each in named["test"]}
@@ -212,7 +209,12 @@ def _deal(groups: dict[str, list[Recording]], count: int) -> list[list[Recording
 
 def _transfer(dataset: Dataset, kind: str, name: str, seen: list[str], unseen: list[str]) -> Fold:
     recordings = _grouped(dataset.recordings, lambda each: each.condition or "")
-    train, validation = _spare_validation([r for each in seen for r in recordings[each]])
+    sides = {
+        part: [recording for each in conditions for recording in recordings[each]]
+        for part, conditions in (("train", seen), ("test", unseen))
+    }
+    _refuse_shared_origins(sides, "Give all its files the same `condition`.")
+    train, validation = _spare_validation(sides["train"])
     statement = (
         "Test conditions (load or speed) are unseen in training and validation, but "
         f"{_SAME_MACHINES}."
@@ -221,24 +223,46 @@ def _transfer(dataset: Dataset, kind: str, name: str, seen: list[str], unseen: l
     return Fold(name, train, validation, tests, Protocol(kind, statement))
 
 
+def _refuse_shared_origins(parts: Mapping[str, Sequence[Recording]], fix: str) -> None:
+    first: dict[str, str] = {}
+    for part, recordings in parts.items():
+        for origin in map(_origin, recordings):
+            if first.setdefault(origin, part) != part:
+                both = " and ".join(sorted([first[origin], part]))
+                raise UserError(
+                    f"The recording {origin} is in both {both}, so scores would be inflated. {fix}"
+                )
+
+
 def _spare_validation(recordings: Sequence[Recording]) -> tuple[Spans, Spans]:
     """A fifth for validation: whole recordings where there are enough alike, else their ends."""
-    train: list[Span] = []
-    validation: list[Span] = []
+    train: Spans = ()
+    validation: Spans = ()
     for alike in _grouped(recordings, lambda each: repr((each.label, each.condition))).values():
         origins = list(_grouped(alike, _origin).values())
-        for n, files in enumerate(origins):
-            if len(origins) >= 5:
-                (validation if n % 5 == 4 else train).extend(_whole(files))
-            else:
-                train += [Span.of(each, 0, 0.8) for each in files]
-                validation += [Span.of(each, 0.8, 1) for each in files]
-    return tuple(train), tuple(validation)
+        if len(origins) >= _ENOUGH:
+            train += _whole(r for n, files in enumerate(origins) if n % 5 != 4 for r in files)
+            validation += _whole(r for files in origins[4::5] for r in files)
+        else:
+            start, end = _cut(alike, (0.8, 0.2))
+            train, validation = train + start, validation + end
+    return train, validation
 
 
 def _cut(recordings: Sequence[Recording], shares: Sequence[float]) -> list[Spans]:
-    edges = _edges(shares).tolist()
-    return [tuple(Span.of(each, *edges[n : n + 2]) for each in recordings) for n in range(3)]
+    """Cut each recording in time. One that comes as many files is cut between them."""
+    edges = _edges(shares)
+    parts: list[list[Span]] = [[] for _ in shares]
+    for files in _grouped(recordings, lambda each: repr((_origin(each), each.label))).values():
+        if all(each.time for each in files):
+            files.sort(key=lambda each: natural(each.time))
+        borders = np.rint(edges * len(files)).astype(int)
+        for n, part in enumerate(parts):
+            if files[0].origin and len(files) >= _ENOUGH:
+                part += _whole(files[borders[n] : borders[n + 1]])
+            else:
+                part += [Span.of(each, *edges[n : n + 2].tolist()) for each in files]
+    return [tuple(part) for part in parts]
 
 
 def _edges(shares: Sequence[float]) -> np.ndarray:
@@ -289,7 +313,7 @@ def _require(dataset: Dataset, field: str) -> None:
 
 def _conditions(dataset: Dataset) -> list[str]:
     _require(dataset, "condition")
-    known = sorted({str(each.condition) for each in dataset.recordings}, key=lambda c: (len(c), c))
+    known = sorted({str(each.condition) for each in dataset.recordings}, key=natural)
     if len(known) < 2:
         raise UserError(
             f"This split needs two conditions or more, and the data has only {known[0]}. "

@@ -77,7 +77,8 @@ def _inputs(model: Diagnoser, batch: int) -> dict[str, torch.Tensor]:
     rings = torch.sin(3 * pitch * time) * torch.exp(-(time % (40 + 200 * period)) / 15)
     inputs = {"windows": 0.2 * torch.randn(shape, generator=random) + rings}
     if model.pipeline.needs_rpm:
-        inputs["rpm"] = 1000 + 1000 * torch.rand(batch, generator=random)
+        ten_turns_rpm = 600 * model.design.sample_rate_hz / model.design.window_length
+        inputs["rpm"] = ten_turns_rpm * (1 + torch.rand(batch, generator=random))
     return inputs
 
 
@@ -88,9 +89,10 @@ def _verify(model: Diagnoser, path: Path) -> None:
     session = onnxruntime.InferenceSession(path.read_bytes(), providers=["CPUExecutionProvider"])
     for batch in _CHECKED_BATCHES:
         inputs = _inputs(model, batch)
+        expected = model(*inputs.values()).numpy()
         try:
             (exported,) = session.run(None, {name: each.numpy() for name, each in inputs.items()})
-            difference = np.abs(exported - model(*inputs.values()).numpy()).max()
+            difference = np.abs(exported - expected).max()
         except Exception:  # ONNX Runtime's errors share no narrower base.
             difference = np.inf
         if not difference <= TOLERANCE:

@@ -4,6 +4,7 @@ It looks at the signal and not at the network, so it works alike for every model
 don't matter to it.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -20,6 +21,7 @@ _FLOOR = 1e-5
 _MOST_REFERENCES = 1000
 _LEAST_LIMIT_DB = 4.0  # Another load or speed moves a shape by less, and another rig by more.
 _FEWEST_LEVELS = 12
+_MOST_STILL = 0.1  # Less than this share of the windows can hardly sway a verdict.
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,20 +41,21 @@ class Familiarity:
         cls, design: Design, train: Sequence[Span], validation: Sequence[Span]
     ) -> "Familiarity":
         share = 2 * design.lowpass_hz / design.sample_rate_hz if design.lowpass_hz else 0.8
-        train, validation = _thinned(train), _thinned(validation)
-        references = np.stack([_shape(span, share) for span in train])
-        distances_db = [_nearest_db(references, _shape(span, share)) for span in validation]
+        classes = _by_class(train)
+        references = np.stack([_shape(span, share) for spans in classes for span in spans])
+        held_out = [span for spans in _by_class(validation) for span in spans]
+        distances_db = [_nearest_db(references, _shape(span, share)) for span in held_out]
         limit_db = max(1.5 * float(np.quantile(distances_db, 0.95)), _LEAST_LIMIT_DB)
-        # A channel that was coarse in training, such as a tachometer's, may be so again.
-        levels = np.min([_levels(span.signal) for span in train], axis=0)
-        return cls(references, limit_db, share, np.minimum(levels // 2, _FEWEST_LEVELS).tolist())
+        # A channel that was coarse in some class, such as a tachometer's, may be so again.
+        usual = [np.median(np.hstack([_levels(s.signal) for s in c]), axis=1) for c in classes]
+        fewest = np.minimum(np.min(usual, axis=0) // 2, _FEWEST_LEVELS)
+        return cls(references, limit_db, share, fewest.astype(int).tolist())
 
     def doubt(self, recording: Recording, span: Span) -> str | None:
         """Why a recording is unfamiliar, or None. `span` is the signal as the model sees it."""
         for levels, fewest in zip(_levels(recording.signal), self.fewest_levels, strict=True):
-            if levels < fewest:
-                values = "one value" if levels == 1 else f"{levels} values"
-                return f"it takes only {values}, like a dead sensor or a stopped machine"
+            if (still := np.mean(levels < fewest)) > _MOST_STILL:
+                return f"{still:.0%} of it is still, as from a dead sensor or a stopped machine"
         shape = _shape(span, self.band_share)
         distance_db = _nearest_db(self.references, shape)
         if 2 * np.sqrt(np.mean(shape**2)) < distance_db:
@@ -84,9 +87,18 @@ def _nearest_db(references: np.ndarray, shape: np.ndarray) -> float:
     return float(np.sqrt(((references - shape) ** 2).mean(axis=1)).min())
 
 
-def _levels(signal: np.ndarray) -> list[int]:
-    return [len(np.unique(channel[:: max(len(channel) // 2**14, 1) | 1])) for channel in signal]
+def _levels(signal: np.ndarray) -> np.ndarray:
+    """The distinct values in short pieces spread over a signal, (channels, pieces)."""
+    length = min(_FRAME, signal.shape[1])
+    starts = np.linspace(0, signal.shape[1] - length, min(signal.shape[1] // length, 64))
+    pieces = np.sort(signal[:, starts.astype(int)[:, None] + np.arange(length)])
+    return 1 + np.count_nonzero(np.diff(pieces), axis=-1)
 
 
-def _thinned(spans: Sequence[Span]) -> Sequence[Span]:
-    return spans[:: -(-len(spans) // _MOST_REFERENCES)]
+def _by_class(spans: Sequence[Span]) -> list[list[Span]]:
+    """Each class's spans, thinned alike so that a rare class keeps all of its own."""
+    classes = defaultdict(list)
+    for span in spans:
+        classes[span.recording.label].append(span)
+    most = max(_MOST_REFERENCES // len(classes), 20)
+    return [each[:: -(-len(each) // most)] for each in classes.values()]

@@ -1,6 +1,7 @@
 """A model on disk: versioned JSON and safetensors. Loading one runs none of its content."""
 
 import json
+from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -25,7 +26,7 @@ DESCRIPTION, WEIGHTS = "model.json", "weights.safetensors"
 
 
 def save(diagnoser: Diagnoser, folder: StrPath) -> None:
-    """Write the folder whole, replacing any that is there."""
+    """Write the folder whole, replacing any model that is there."""
     arrays = {
         name: tensor.detach().cpu().clone(memory_format=torch.contiguous_format)
         for name, tensor in diagnoser.state_dict().items()
@@ -34,17 +35,21 @@ def save(diagnoser: Diagnoser, folder: StrPath) -> None:
     familiarity = asdict(diagnoser.familiarity) if diagnoser.familiarity else None
     if familiarity:
         arrays["familiar_shapes"] = torch.tensor(familiarity.pop("references"))
-    with atomic(Path(folder)) as draft:
-        draft.mkdir()
-        # The library's own writer reports a full disk as its own error, not as an OSError.
-        (draft / WEIGHTS).write_bytes(safetensors.torch.save(arrays))
-        description = {
-            "format_version": FORMAT_VERSION,
-            "written_by": f"faultdx {faultdx.__version__}",
-            **asdict(diagnoser.design),
-            "familiarity": familiarity,
-        }
-        write_json(draft / DESCRIPTION, description | {"checksum": _checksum(description, draft)})
+    # The library's own writer reports a full disk as its own error, not as an OSError.
+    weights = safetensors.torch.save(arrays)
+    description = {
+        "format_version": FORMAT_VERSION,
+        "written_by": f"faultdx {faultdx.__version__}",
+        **asdict(diagnoser.design),
+        "familiarity": familiarity,
+    }
+    folder = Path(folder)
+    # A folder that holds a user's other files is written into, and the checksum shows if half is.
+    shared = any(each.name not in (DESCRIPTION, WEIGHTS) for each in folder.glob("*"))
+    with nullcontext(folder) if shared else atomic(folder) as place:
+        with atomic(place / WEIGHTS) as draft:
+            draft.write_bytes(weights)
+        write_json(place / DESCRIPTION, description | {"checksum": _checksum(description, place)})
 
 
 def load(folder: StrPath, config_dir: StrPath | None = None) -> Diagnoser:

@@ -8,7 +8,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from faultdx.components import build
+from faultdx.components import Positive, build, checked
 from faultdx.data.assemble import checked_recording
 from faultdx.data.folds import Span
 from faultdx.data.recording import Recording
@@ -103,6 +103,9 @@ class Diagnoser(nn.Module):
         self, signal: ArrayLike, sample_rate_hz: float, rpm: float | None = None
     ) -> Diagnosis:
         """Diagnose a signal of shape (samples,), (channels, samples) or (samples, channels)."""
+        sample_rate_hz = checked(sample_rate_hz, Positive, "sample_rate_hz")
+        if np.asarray(signal).dtype.kind not in "iuf":
+            raise UserError("The signal is no array of numbers. For files, use faultdx.predict.")
         values = np.atleast_2d(np.asarray(signal, dtype=np.float32))
         if values.ndim == 2 and values.shape[0] > values.shape[1]:
             values = values.T

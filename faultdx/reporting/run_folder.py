@@ -20,6 +20,7 @@ def write_run(
     for name in reversed(_FILES):
         (folder / name).unlink(missing_ok=True)
     if diagnoser:
+        (folder / "model.onnx").unlink(missing_ok=True)  # It would pass for this model's export.
         save(diagnoser, folder / "model")
     write_text(folder / "config.yaml", to_yaml(result.config))
     if found := result.test.predictions:

@@ -12,7 +12,7 @@ from faultdx.components import call, checked
 from faultdx.config import Config, key_of
 from faultdx.data.folds import Fold, Protocol, Span
 from faultdx.data.marks import marks
-from faultdx.data.recording import Dataset
+from faultdx.data.recording import Dataset, Recording
 from faultdx.data.resample import same_rate
 from faultdx.diagnoser import Diagnoser
 from faultdx.errors import UserError, listing
@@ -53,14 +53,12 @@ def evaluate(
         raise UserError(f"{folder} is a training run, whose scores would be lost. Set output=.")
     diagnoser = load(model, config_dir=config_dir, device=config["device"])
     config["choices"]["model"] = "model" if isinstance(model, Diagnoser) else Path(model).name
-    dataset = dataset or experiment.load_dataset(config, trained_on=diagnoser.design.channels)
+    dataset, as_read = _as_trained(config, dataset, diagnoser)
     if unknown := [name for name in dataset.classes if name not in diagnoser.classes]:
         raise UserError(
             f"The model doesn't know {listing(unknown)}; its classes are "
             f"{listing(diagnoser.classes)}. Relabel the data, or choose with data.classes=[...]."
         )
-    as_read = [Span.of(each) for each in dataset.recordings]
-    dataset = _as_trained(dataset, diagnoser)
     if "split" in named:
         fold = _test_part(config, dataset, diagnoser)
     else:
@@ -73,21 +71,34 @@ def evaluate(
     return replace(result, output=folder, run_id=Tracker().log_result(result, files))
 
 
-def _as_trained(dataset: Dataset, diagnoser: Diagnoser) -> Dataset:
-    """The data at the model's rate and bandwidth, filtered no second time."""
-    design = diagnoser.design
-    needed_hz = design.lowpass_hz or design.sample_rate_hz / 2
-    if dataset.lowpass_hz and dataset.lowpass_hz < 0.98 * needed_hz:
-        raise UserError(
-            f"The data has mixed sample rates, which leave it a band up to {dataset.lowpass_hz:g} "
-            f"Hz, and the model needs {needed_hz:g} Hz. Score the files of each rate apart."
-        )
-    filtered = dataset.lowpass_hz == design.lowpass_hz and same_rate(
-        dataset.sample_rate_hz, design.sample_rate_hz
+def _as_trained(
+    config: Config, dataset: Dataset | None, diagnoser: Diagnoser
+) -> tuple[Dataset, list[Span]]:
+    """The data at the model's rate and bandwidth, filtered once only; and the data as it was."""
+    design, as_read = diagnoser.design, []
+
+    def prepare(recording: Recording, filtered: bool = False) -> Recording:
+        as_read.append(Span.of(recording))
+        return diagnoser.conformed(recording, filtered)
+
+    dataset = dataset or experiment.load_dataset(
+        config, trained_on=design.channels, prepare=prepare
     )
-    recordings = tuple(diagnoser.conformed(each, filtered) for each in dataset.recordings)
+    if not as_read:  # Only the loader of users' files prepares each as it is read.
+        needed_hz = design.lowpass_hz or design.sample_rate_hz / 2
+        if dataset.lowpass_hz and dataset.lowpass_hz < 0.98 * needed_hz:
+            raise UserError(
+                f"The data has mixed sample rates, which leave it a band up to "
+                f"{dataset.lowpass_hz:g} Hz, and the model needs {needed_hz:g} Hz. Score the "
+                "recordings of each rate apart."
+            )
+        alike = same_rate(dataset.sample_rate_hz, design.sample_rate_hz)
+        filtered = alike and dataset.lowpass_hz == design.lowpass_hz
+        dataset = replace(
+            dataset, recordings=tuple(prepare(r, filtered) for r in dataset.recordings)
+        )
     notes = dataset.notes + (("The model learned from simulated signals.",) * design.simulated)
-    return replace(dataset, recordings=recordings, notes=notes)
+    return replace(dataset, notes=notes), as_read
 
 
 def _test_part(config: Config, dataset: Dataset, diagnoser: Diagnoser) -> Fold:

@@ -8,7 +8,7 @@ from typing import Any
 
 from faultdx import experiment
 from faultdx.components import checked
-from faultdx.config import Config, as_overrides, compose
+from faultdx.config import Config, as_overrides, compose, key_of
 from faultdx.data.recording import Dataset
 from faultdx.errors import UserError
 from faultdx.learners.monitor import Report
@@ -64,6 +64,9 @@ def configure(
         given = settings if data is None else {"data": data, **settings}
         return compose(as_overrides(overrides, given), name, config_dir), None
     # Data in memory is the user's own, and is split by the same rule as their files.
-    config = compose(["data=files", *as_overrides(overrides, settings)], name, config_dir)
+    typed = as_overrides(overrides, settings)
+    if unused := [each for each in typed if key_of(each).partition(".")[0] == "data"]:
+        raise UserError(f"{unused[0]} can't change a Dataset. Choose its signals in from_arrays.")
+    config = compose(["data=files", *typed], name, config_dir)
     config["choices"]["data"] = data.name
     return config | {"data": {"in_memory": data.fingerprint}}, data

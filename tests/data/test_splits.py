@@ -145,6 +145,18 @@ def test_one_recording_in_two_given_parts_is_refused():
         splits.as_given(dataset(rows))
 
 
+def test_a_recording_in_many_files_is_cut_between_them():
+    (fold,) = splits.by_time(dataset([("a", 100, {"origin": "monday"})] * 10))
+    numbers = [[int(s.recording.source[4:]) for s in spans] for spans in fold.parts.values()]
+    assert numbers == [[0, 1, 2, 3, 4, 5], [6, 7], [8, 9]] and fold.train[0].samples == 100
+
+
+def test_one_recording_under_two_conditions_is_refused():
+    rows = [("a", 1000, {"condition": rpm, "origin": "monday"}) for rpm in ("1490", "1491")]
+    with pytest.raises(UserError, match="monday is in both"):
+        splits.by_condition(dataset(rows))
+
+
 def test_the_shuffle_is_marked_leaky_and_does_leak():
     (fold,) = splits.shuffled(grid(), 100, seed=0, overlap=0.5)
     train, test = (np.concatenate([s.signal[0] for s in fold.parts[p]]) for p in ("train", "test"))

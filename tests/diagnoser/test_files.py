@@ -26,10 +26,14 @@ def rewrite(folder, change):
     (folder / "model.json").write_text(json.dumps(description))
 
 
+@pytest.mark.parametrize("name", ["spectral_experts", "cnn_cwt", "forest_features"])
 @pytest.mark.parametrize("version", range(1, files.FORMAT_VERSION + 1))
-def test_models_of_every_format_predict_as_they_always_have(version):
-    expected = json.loads((FIXTURES / f"format_{version}" / "expected.json").read_text())
-    model = faultdx.load(FIXTURES / f"format_{version}")
+def test_models_of_every_format_predict_as_they_always_have(version, name):
+    """The fixtures were trained on the simulator. Never regenerate them: add a new format's."""
+    folder = FIXTURES / f"format_{version}" / name
+    expected = json.loads((folder / "expected.json").read_text())
+    assert faultdx.Result.load(folder / "result.json").simulated
+    model = faultdx.load(folder)
     diagnosis = model.predict(expected["signal"], expected["sample_rate_hz"])
     np.testing.assert_allclose(diagnosis.probabilities, expected["probabilities"], atol=1e-4)
     assert (diagnosis.label, diagnosis.familiar) == (expected["label"], True)

@@ -10,6 +10,10 @@ import soundfile
 from scipy.signal import resample_poly
 
 import faultdx
+from faultdx.data.folds import Span
+from faultdx.data.readers import read
+from faultdx.diagnoser import Design
+from faultdx.diagnoser.familiarity import Familiarity
 from tests.helpers import QUICK, RATE_HZ, tone
 
 RATE = f"sample_rate={RATE_HZ}"
@@ -33,10 +37,12 @@ def test_json_has_a_verdict_a_file_and_back_to_back_windows(cli, trained, files)
 
 def test_one_bad_file_does_not_stop_the_others(cli, trained, files):
     np.save(files / "a short one.npy", tone("low", 0, samples=100))
-    status, output, error = cli("predict", trained.output, files, files / "gone.npy", RATE, "--csv")
+    status, output, error = cli(
+        "predict", trained.output, files, files / "gone*.npy", RATE, "--csv"
+    )
     rows = list(csv.DictReader(io.StringIO(output)))
     assert status == 2 and [row["label"] for row in rows] == ["", "high", "low", ""]
-    assert "shorter than the window" in rows[0]["error"] and "gone.npy" in error
+    assert "shorter than the window" in rows[0]["error"] and "gone*.npy" in error
 
 
 def test_an_unknown_rate_is_asked_for(cli, trained, files):
@@ -69,12 +75,28 @@ NOISE = np.random.default_rng(0).standard_normal(8000)
         (NOISE, "white noise"),
         (np.zeros(8000), "dead sensor"),
         (np.round(NOISE / 2) * 0.002, "stopped machine"),
+        (np.r_[tone("low", 1, 2000), np.zeros(6000)], "74% of it is still"),
         (np.cumsum(NOISE), "from the nearest in training"),
     ],
 )
 def test_strange_input_is_unfamiliar_and_never_confident(trained, signal, reason):
     diagnosis = faultdx.load(trained.output).predict(signal, RATE_HZ)
     assert not diagnosis.familiar and diagnosis.confidence == 0 and reason in diagnosis.doubt
+
+
+def test_a_rare_class_among_thousands_of_files_stays_familiar():
+    labels = ["low"] * 2200 + ["high"] * 4
+    signals = [tone(label, seed, samples=256) for seed, label in enumerate(labels)]
+    spans = [Span.of(each) for each in faultdx.from_arrays(signals, labels, RATE_HZ).recordings]
+    design = Design({}, {}, {}, ("low", "high"), ("1",), RATE_HZ, 256)
+    familiarity = Familiarity.fit(design, spans[:-1], spans[:9])
+    assert familiarity.doubt(spans[-1].recording, spans[-1]) is None
+
+
+@pytest.mark.parametrize("channel", [None, "all", ["x", "y"]])
+def test_named_channels_are_put_in_the_models_order(tmp_path, channel):
+    np.savez(tmp_path / "two.npz", x=tone("low", 0), y=tone("high", 0), fs=RATE_HZ)
+    assert read(tmp_path / "two.npz", channel=channel, trained_on=("y", "x")).channels == ("y", "x")
 
 
 def test_labels_stay_text(cli, tmp_path):

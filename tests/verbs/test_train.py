@@ -46,17 +46,21 @@ def test_the_reloaded_model_gives_the_runs_own_predictions(trained):
 
 
 def test_its_config_repeats_a_run_and_another_seed_does_not(trained):
-    again = faultdx.train(trained.output / "config.yaml", output=None)
-    other = faultdx.train(trained.output / "config.yaml", output=None, seed=1)
+    again = faultdx.train(trained.output / "config.yaml")
+    other = faultdx.train(trained.output / "config.yaml", seed=1)
     assert again.history == trained.history != other.history
+    assert len({again.output, other.output, trained.output}) == 3
 
 
 def test_an_output_is_not_overwritten_unasked(cli, tmp_path):
-    (tmp_path / "notes.txt").write_text("mine")
+    (tmp_path / "model").mkdir()
+    (tmp_path / "model" / "notes.txt").write_text("mine")
+    (tmp_path / "model.onnx").write_text("of an earlier model")
     status, _, error = cli("train", *QUICK, f"output={tmp_path}")
     assert status == 2 and "overwrite=true" in error
     status, output, _ = cli("train", *QUICK, f"output={tmp_path}", "overwrite=true", "split=random")
-    assert status == 0 and (tmp_path / "notes.txt").read_text() == "mine"
+    assert status == 0 and (tmp_path / "model" / "notes.txt").read_text() == "mine"
+    assert faultdx.load(tmp_path).classes and not (tmp_path / "model.onnx").exists()
     assert all(word in output for word in ("simulated", "LEAKY", "on cpu", "faultdx predict"))
 
 
@@ -70,9 +74,32 @@ def test_noise_cases_and_few_shots_are_reported():
     assert result.training["seconds"] == result.training["validation_seconds"] == covered_s
 
 
+def test_one_stray_short_file_does_not_shrink_the_window():
+    signals = [tone(label, 0, samples=40_000) for label in ("low", "high")]
+    data = faultdx.from_arrays([*signals, tone("low", 1, 1500)], ["low", "high", "low"], RATE_HZ)
+    with pytest.raises(faultdx.UserError, match=r"signals\[2\].*shorter than the window"):
+        faultdx.train(data=data)
+
+
+def test_runs_among_the_recordings_are_not_read_and_can_be_moved(tmp_path, monkeypatch):
+    data = write_tones(tmp_path / "here")
+    monkeypatch.setenv("FAULTDX_HOME", str(tmp_path / "here" / "runs"))
+    first = faultdx.train(*QUICK, *data)
+    (tmp_path / "here").rename(tmp_path / "there")
+    monkeypatch.setenv("FAULTDX_HOME", str(tmp_path / "there" / "runs"))
+    second = faultdx.train(*QUICK, *data, f"data.root={tmp_path / 'there'}")
+    assert faultdx.load(first.run_id).design == faultdx.load(second.run_id).design
+    assert not (tmp_path / "here").exists()
+
+
 def truncate(root):
     path = root / "low" / "0.npy"
     path.write_bytes(path.read_bytes()[:999])
+
+
+def parts_and_another(root):
+    (root / "low").rename(root / "train")
+    (root / "high").rename(root / "test")
 
 
 def only_tested(root):
@@ -90,6 +117,11 @@ def only_tested(root):
         (None, "seed=-1", "seed=-1 is not valid"),
         (None, "device=cuda:9", "not available"),
         (None, "data.classes=[low]", "two classes or more"),
+        (None, "window=512", "Set window.length"),
+        (None, "test.noise=pink", "test.snr_db=0"),
+        (None, f"data.classes=[{'内圈' * 60}]", "no class"),
+        (lambda r: np.save(r / "low" / "1.npy", np.zeros(6000)), "seed=0", "never changes"),
+        (parts_and_another, "seed=0", "but also middle"),
         (None, "fold=4", "fold=4 is not among"),
         (None, "split=unit", "needs the unit"),
         (None, "window.length=2000", r"0\.npy.*window\.length=1200"),

@@ -1,6 +1,6 @@
 """A user's own recordings, labelled by their folders, their names or a manifest."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -28,10 +28,12 @@ def load_files(
     sample_rate: Positive | None = None,
     rpm: Positive | None = None,
     trained_on: Sequence[str] = (),
+    prepare: Callable[[Recording], Recording] = lambda recording: recording,
 ) -> Dataset:
     """Read the recordings under `root`, which is a folder or a manifest.
 
-    `trained_on` is the channels of the model that is being evaluated, which serve by default.
+    A model that is being evaluated gives the channels that it was `trained_on`, which serve by
+    default, and may `prepare` each recording as it was read.
     """
     if root is None:
         raise UserError("data=files needs data.root=, the folder or manifest of your recordings.")
@@ -61,7 +63,7 @@ def load_files(
             sample_rate_hz=sample_rate,
             keys=DATA_KEYS,
         )
-        recordings.append(replace(recording, rpm=source.rpm or rpm or recording.rpm))
+        recordings.append(prepare(replace(recording, rpm=source.rpm or rpm or recording.rpm)))
     return assemble("files", with_conditions(recordings), classes=wanted, notes=notes)
 
 
@@ -77,7 +79,14 @@ def _labelled(sources: list[Source], root: Path) -> tuple[list[Source], list[str
         raise UserError(f"data.root={root} is a single recording. {_HOW_TO_LABEL}")
     folders = [each.path.relative_to(root).parts[:-1] for each in sources]
     # train/<class>/ and test/<class>/ name the parts too.
-    by_part = all(each[0].casefold() in PARTS for each in folders if each)
+    tops = sorted({each[0] for each in folders if each})
+    others = [name for name in tops if name.casefold() not in PARTS]
+    by_part = not others
+    if others and len(tops) - len(others) >= 2:
+        raise UserError(
+            f"{root} has folders for the parts ({listing(sorted({*tops} - {*others}))}), but also "
+            f"{listing(others, 3)}. Move that into one of them, or out of {root}."
+        )
     labelled, loose = [], []
     for source, inside in zip(sources, folders, strict=True):
         if len(inside) <= by_part:
@@ -87,8 +96,7 @@ def _labelled(sources: list[Source], root: Path) -> tuple[list[Source], list[str
             labelled.append(replace(source, label=inside[by_part], part=part))
     if len(labelled) <= len(loose):
         raise UserError(f"Nothing labels {listing(loose, 3)} in {root}. {_HOW_TO_LABEL}")
-    used = {each[0] for each in folders if each}
-    unused = [each.name for each in sorted(root.glob("[!._]*/")) if each.name not in used]
+    unused = [each.name for each in sorted(root.glob("[!._]*/")) if each.name not in tops]
     notes = [f"Left out, as they are in no class folder: {listing(loose, 5)}."] if loose else []
     if unused:
         notes.append(f"These folders hold no recordings, and are no classes: {listing(unused, 5)}.")

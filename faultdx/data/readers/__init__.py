@@ -124,7 +124,8 @@ def survey(
     except Unreadable as error:
         raise UserError(f"{path} {error}") from error.__cause__
     except (FileNotFoundError, NotADirectoryError):
-        raise UserError(f"{path} doesn't exist. Check the path.") from None
+        missing = "matches no recording" if "*" in str(path) else "doesn't exist"
+        raise UserError(f"{path} {missing}. Check the path.") from None
     except PermissionError:
         raise UserError(f"{path} can't be opened. Check its permissions, or close it.") from None
     if sample_rate_hz is None:
@@ -181,7 +182,7 @@ def _load(path: Path, channel: Choice, trained_on: Sequence[str], cache: bool, k
         return (_stacked([each], longest) for each in signals), facts
 
     if cache and size_bytes >= CACHE_FROM_BYTES:
-        wanted = trained_on if channel is None else (), channel
+        wanted = trained_on, channel
         name = caches.digest(_VERSION, caches.file_digest(path), path.suffix.lower(), wanted)
         try:
             stored = caches.fetch(name, make)

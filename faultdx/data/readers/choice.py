@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 from faultdx.data.readers.channels import Channel
 from faultdx.data.readers.contents import Unreadable, folded, words
@@ -25,18 +26,26 @@ def choose(
     """The channels to read, in order. `key` is the setting that messages tell the user to set."""
     signals = [each for each in channels if each.kind == "signal"]
     if choice == "all":
-        return signals
+        return _as_trained(signals, trained_on, key)
     if choice is not None:
         wanted = [choice] if isinstance(choice, str | int) else list(choice)
         chosen = [_named(channels, signals, each, key) for each in wanted]
         if not chosen or len(set(chosen)) < len(chosen):
             raise Unreadable(f"needs each channel named once in {key}=. {_offer(signals, key)}")
-        return chosen
+        return _as_trained(chosen, trained_on, key)
     if trained_on:
         return _remembered(signals, trained_on, key)
     if len(signals) > 1:
         raise Unreadable(f"holds {len(signals)} signals. {_offer(signals, key)}")
     return signals
+
+
+def _as_trained(chosen: list[Channel], trained_on: Sequence[str], key: str) -> list[Channel]:
+    """Channels in a model's order, if they bear its names. Numbers alone don't tell an order."""
+    if len(chosen) == len(trained_on) > 1 and not any(name.isdigit() for name in trained_on):
+        with suppress(Unreadable):
+            return _remembered(chosen, trained_on, key)
+    return chosen
 
 
 def _named(channels: list[Channel], signals: list[Channel], wanted: str | int, key: str) -> Channel:
