@@ -202,7 +202,9 @@ class Ray(Launcher):
         try:
             import ray
         except ImportError:
-            raise UserError('launcher=ray needs Ray. Run: pip install "faultdx[ray]"') from None
+            raise UserError(
+                'launcher=ray needs Ray. In the checkout, run: pip install ".[ray]"'
+            ) from None
         self._ray, self._joined = ray, not ray.is_initialized()
         self._nodes: dict[Any, str | None] = {}  # Where each running task is, once it has said.
         if self._joined:

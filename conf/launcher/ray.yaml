@@ -1,4 +1,4 @@
-# A running Ray cluster. Needs: pip install "faultdx[ray]"
+# A running Ray cluster. Needs: pip install ".[ray]"
 _target_: faultdx.launchers.Ray
 address: auto  # the head node's host:port, or auto for the cluster that this machine has joined
 node_address: null  # this machine's address in the cluster; null lets Ray work it out

@@ -24,6 +24,7 @@ normalize:
 learner:
   epochs: 30
   batch_size: 41
+  goal: 0.001
 
 solver:
   lr: 0.041725
@@ -34,5 +35,6 @@ space:
       "0": {low: 8, high: 256}
   learner:
     batch_size: {low: 16, high: 128}
+    goal: {low: 0.0001, high: 0.1, log: true}
   solver:
     lr: {low: 0.0001, high: 0.1, log: true}

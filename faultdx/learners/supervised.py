@@ -15,15 +15,14 @@ from pytorch_lightning.plugins.environments import LightningEnvironment
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from faultdx.components import Count
+from faultdx.components import Count, NonNegative
 from faultdx.learners.base import Learner
 from faultdx.learners.feeds import Feed
 from faultdx.learners.monitor import Monitor
 from faultdx.learners.solvers import Schedule, rate_factor
 
-_FEWEST_BATCHES = (
-    16  # A small set is passed over several times an epoch, or it would not be learnt.
-)
+# A small set is passed over several times an epoch, or it would not be learnt.
+_FEWEST_BATCHES = 16
 _CHUNK_VALUES = 2**20
 
 logging.getLogger("pytorch_lightning").setLevel(logging.WARNING)
@@ -39,6 +38,7 @@ class Supervised(Learner):
     schedule: Schedule = "one_cycle"
     balance: bool = True
     keep: Literal["best", "last"] = "best"
+    goal: NonNegative = 0.0
 
     def learn(self, network: nn.Module, feed: Feed, monitor: Monitor) -> None:
         device = self.setup.device
@@ -130,13 +130,13 @@ class _Training(lightning.LightningModule):
             self.hits.append(scores.argmax(dim=1) == y)
 
     def on_train_epoch_end(self) -> None:
-        if self.learner.keep == "last" and self.current_epoch + 1 == self.learner.epochs:
+        loss = torch.stack(self.losses).mean().item()
+        reached = 0 <= loss < self.learner.goal
+        self.trainer.should_stop = reached or self.current_epoch + 1 == self.learner.epochs
+        if self.learner.keep == "last" and self.trainer.should_stop:
             self.monitor.best = None  # Until now it was only a fallback, should training diverge.
-        self.monitor.check(
-            self._done,
-            train_loss=torch.stack(self.losses).mean().item(),
-            train_accuracy=torch.cat(self.hits).float().mean().item(),
-        )
+        accuracy = torch.cat(self.hits).float().mean().item()
+        self.monitor.check(self._done, train_loss=loss, train_accuracy=accuracy)
 
     @property
     def _done(self) -> float:

@@ -149,7 +149,7 @@ def _database(url: str) -> Iterator[RDBStorage]:
     except ImportError:
         raise UserError(
             f"storage= needs a driver for {address.drivername}. "
-            'For PostgreSQL, run: pip install "faultdx[ray]"'
+            'For PostgreSQL, run in the checkout: pip install ".[ray]"'
         ) from None
     except (SQLAlchemyError, StorageInternalError) as error:
         raise UserError(f"Can't open {_blame(url, error)} Check the URL and the server.") from None

@@ -99,8 +99,8 @@ def test_folders_and_globs_give_recordings_in_order_without_strays(tmp_path):
     assert found(tmp_path) == found(tmp_path / "*") == found(tmp_path, tmp_path / "2.csv") == wanted
     assert found(tmp_path / "**" / "*.wav") == ["sub/1.wav"]
     assert found(tmp_path / "a[1].txt", tmp_path / "gone.csv") == ["a[1].txt", "gone.csv"]
-    with pytest.raises(UserError, match="No recording matches"):
-        found(tmp_path / "*.mat")
+    with pytest.raises(UserError, match="matches no recording"):
+        find_sources(tmp_path / "*.mat")[0].read()
 
 
 @pytest.mark.parametrize(

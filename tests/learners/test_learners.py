@@ -84,6 +84,13 @@ def test_the_best_state_on_validation_data_is_kept():
     assert all(map(torch.equal, weights, fitted.diagnoser.network.parameters()))
 
 
+def test_training_stops_at_its_goal():
+    losses = [
+        row["train_loss"] for row in fit(*QUICK, "learner.epochs=30", "learner.goal=0.1").history
+    ]
+    assert losses[-1] < 0.1 <= min(losses[:-1])
+
+
 def test_test_data_changes_nothing_in_the_model():
     dataset = tones()
     altered = [each.signal[0].copy() for each in dataset.recordings]
