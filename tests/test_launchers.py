@@ -109,5 +109,5 @@ def test_bad_settings_name_their_key(monkeypatch):
     with pytest.raises(UserError, match="workers=0"):
         open_launcher({"launcher": LOCAL, "workers": 0})
     monkeypatch.setitem(sys.modules, "ray", None)
-    with pytest.raises(UserError, match=r"faultdx\[ray\]"):
+    with pytest.raises(UserError, match=r"\.\[ray\]"):
         open_launcher({"launcher": {"_target_": "faultdx.launchers.Ray"}, "workers": None})
