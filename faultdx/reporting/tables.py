@@ -100,5 +100,5 @@ def _tex(text: str) -> str:
 def _markdown(text: str) -> str:
     plain = " ".join(text.split()).replace("&", "&amp;").replace("<", "&lt;")
     # An underscore between letters or digits is never emphasis.
-    plain = re.sub(r"[\\`*\[\]|$~#]|(?<![^\W_])_|_(?![^\W_])|^[-+>]", r"\\\g<0>", plain)
+    plain = re.sub(r"[\\`*\[\]|$~#]|(?<![^\W_])_|_(?![^\W_])|^[-+](?!\d)|^>", r"\\\g<0>", plain)
     return f"**{plain}**" if isinstance(text, Best) else plain
