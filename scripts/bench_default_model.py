@@ -120,8 +120,8 @@ DEVELOPMENT = [
     Task((*PHM, "data.speeds=[30,40]", "split.test=40Hz"), {"clean": "PHM09, 30 to 40 Hz"}),
     Task((*HIT, "split=condition", "split.test='1200'"), {"clean": "HIT-SM, 600 to 1,200 rpm"}),
     Task(
-        ("data=synthetic", "split=condition", "split.test=2100rpm"),
-        {"clean": "simulated, to 2,100 rpm"},
+        ("data=synthetic", "data.snr_db=-4", "split=condition", "split.test=2100rpm"),
+        {"clean": "simulated at -4 dB, to 2,100 rpm"},
     ),
 ]
 

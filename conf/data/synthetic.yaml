@@ -11,6 +11,6 @@ data:
   units: 3 # machines of each class
   speeds: [1500, 1800, 2100] # rpm; each is a condition, such as 1500rpm
   seconds: 4 # of each recording
-  snr_db: -4 # the fault's power over all else
+  snr_db: -7 # the fault's power over all else
   sample_rate: 12000 # Hz
   seed: 0 # draws the machines; the run's seed leaves them alone

@@ -56,7 +56,7 @@ def test_a_rare_class_is_not_ignored(learner):
     def share_called_rare(balance):
         shares = []
         small = ("preprocessing=features", "preprocessing.features.kind=seven", "model.hidden=[4]")
-        small += ("++preprocessing.fft.log=false",)
+        small += ("++preprocessing.fft.log=false", "normalize.features=each")
 
         def note(progress):
             shares.append((progress.diagnoser.probabilities(windows).argmax(axis=1) == 1).mean())

@@ -28,7 +28,7 @@ def load_synthetic(
     units: Count = 3,
     speeds: Rpm | list[Rpm] | None = None,
     seconds: Annotated[float, Ge(0.05), Le(600)] = 4.0,
-    snr_db: Annotated[float, Ge(-100), Le(100)] = -4.0,
+    snr_db: Annotated[float, Ge(-100), Le(100)] = -7.0,
     sample_rate: Annotated[float, Ge(1000), Le(200_000)] = 12000.0,
     seed: Annotated[int, Ge(0)] = 0,
 ) -> Dataset:
