@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 BENCHMARKS = (
-    *("scale", "reading", "cwt", "capsules", "training", "agents", "sweep"),
+    *("scale", "reading", "cwt", "capsules", "training", "agents", "sweep", "pruning"),
     *("default_model speed", "analyze speed"),
 )
 

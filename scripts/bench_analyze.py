@@ -1,6 +1,6 @@
 """Measure `faultdx analyze`: its verdicts on real and simulated machines, and its speed.
 
-    python scripts/bench_analyze.py [real] [simulated] [speed] [orders] [--runs 500]
+    python -m scripts.bench_analyze [real] [simulated] [speed] [orders] [--runs 500]
 
 `real` and `orders` need cwru/, hit_sm/, xjtu_sy/, phm09/ and formats/ in FAULTDX_DATA.
 """
@@ -16,7 +16,6 @@ from typing import Any, get_args
 import numpy as np
 from numpy.random import Generator
 from scipy.signal import lfilter
-from timing import hardware, interleaved
 
 import faultdx
 from faultdx import experiment
@@ -29,6 +28,7 @@ from faultdx.data.simulator import STATES, simulate
 from faultdx.data.sources import find_sources
 from faultdx.experiment import load_dataset, make_folds
 from faultdx.storage import data_home
+from scripts.timing import hardware, interleaved
 
 CWRU = {
     "healthy": [97],

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from faultdx.config import Config, flatten
+from faultdx.config import Config
+from faultdx.experiment import trains_in_noise
 from faultdx.launchers import Failure
 from faultdx.result import Result, Scores
 
@@ -60,10 +61,7 @@ class Cell:
 
     @property
     def saw_noise(self) -> bool:
-        """Whether an augmentation, or the network itself, adds noise in training."""
-        parts = {group: self.config.get(group, {}) for group in ("augment", "model")}
-        levels = [value for key, value in flatten(parts) if key.endswith(".snr_db")]
-        return "noise" in parts["augment"] or any(each is not None for each in levels)
+        return trains_in_noise(self.config)
 
     @property
     def title(self) -> str:

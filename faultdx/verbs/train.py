@@ -8,7 +8,7 @@ from typing import Any
 
 from faultdx import experiment
 from faultdx.components import checked
-from faultdx.config import Config, as_overrides, compose, key_of
+from faultdx.config import Config, alternatives, as_overrides, compose, key_of
 from faultdx.data.recording import Dataset
 from faultdx.errors import UserError
 from faultdx.learners.monitor import Report
@@ -62,11 +62,21 @@ def configure(
     """The root config `name` for a verb's arguments, and the dataset if one was handed over."""
     if not isinstance(data, Dataset):
         given = settings if data is None else {"data": data, **settings}
-        return compose(as_overrides(overrides, given), name, config_dir), None
+        return _single(compose(as_overrides(overrides, given), name, config_dir)), None
     # Data in memory is the user's own, and is split by the same rule as their files.
     typed = as_overrides(overrides, settings)
     if unused := [each for each in typed if key_of(each).partition(".")[0] == "data"]:
         raise UserError(f"{unused[0]} can't change a Dataset. Choose its signals in from_arrays.")
-    config = compose(["data=files", *typed], name, config_dir)
+    config = _single(compose(["data=files", *typed], name, config_dir))
     config["choices"]["data"] = data.name
     return config | {"data": {"in_memory": data.fingerprint}}, data
+
+
+def _single(config: Config) -> Config:
+    """Refuse an experiment that is a grid, unless the overrides pick one run of it."""
+    typed, grid = set(map(key_of, config["overrides"])), str(config.get("grid", ""))
+    varied = "model" if "rows" in config else key_of(grid) if alternatives(grid)[1:] else None
+    if varied and varied not in typed:
+        chosen = f"experiment={config['choices']['experiment']}"
+        raise UserError(f"{chosen} is a grid of runs. Run it with: faultdx compare {chosen}")
+    return config

@@ -36,6 +36,8 @@ def test_every_verb_has_help_a_config_and_a_function(cli, verb):
         (["trian"], "Did you mean train"),
         (["train", "--epochs", "3"], "key=value"),
         (["train", "--config-dir", "nowhere"], "not a folder"),
+        (["train", "experiment=paper_bo_cnn"], "faultdx compare experiment=paper_bo_cnn"),
+        (["sweep", "experiment=leakage"], "faultdx compare experiment=leakage"),
         (["predict", "model"], "MODEL FILE"),
         (["predict", "nowhere", __file__], "nowhere is not a model"),
         (["export"], "Name one model"),
