@@ -161,7 +161,8 @@ def _modes(samples: int, rate_hz: float, nominal_hz: np.ndarray, build: Generato
 
 def _rung(force: np.ndarray, modes: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The housing's response to a force, with an RMS of 1."""
-    response = weights.astype(np.complex64) @ modes
+    # Not a matrix product, whose rounding depends on the number of threads: workers must agree.
+    response = (weights.astype(np.float32)[:, None] * modes).sum(axis=0)
     return _unit_rms(np.fft.irfft(np.fft.rfft(force) * response, len(force)))
 
 
