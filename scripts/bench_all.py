@@ -1,4 +1,4 @@
-"""Run every speed benchmark in turn. It takes about an hour on two cores, and wants them quiet."""
+"""Run every speed benchmark in turn. It takes about half an hour on two cores, and wants them quiet."""
 
 import subprocess
 import sys

@@ -6,7 +6,6 @@
 """
 
 import argparse
-import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -181,12 +180,11 @@ def real_verdicts() -> Iterator[tuple[str, str]]:
 
 
 def print_speed() -> None:
-    print(f"\nTimes faster than real time at 12 kHz, in CPU time. {hardware()}")
+    print(f"\nTimes faster than real time at 12 kHz. {hardware()}")
     for state, seconds in (("healthy", 10), ("inner_race", 10), ("inner_race", 1)):
         recording = faultdx.Recording(simulate(state, seconds=seconds), 12000, state, rpm=1800)
         run = {state: partial(faultdx.analyze, recording, bearing=6205)}
-        cpu_s = interleaved(run, clock=time.process_time)[state]
-        print(f"  {state}, {seconds} s: {seconds / cpu_s:.0f}")
+        print(f"  {state}, {seconds} s: {seconds / interleaved(run)[state]:.0f}")
 
 
 def print_unseen_bearings() -> None:

@@ -1,7 +1,8 @@
 """From one channel's signal to a verdict on its bearing."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Literal, cast
 
@@ -182,6 +183,18 @@ def _not_vibration(signal: np.ndarray) -> str | None:
     return None
 
 
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """The search is thousands of small operations, which take twice as long when shared out."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+@_one_thread()
 @torch.inference_mode()
 def _judge_stretch(
     signal: np.ndarray,

@@ -16,7 +16,7 @@ from faultdx.data.readers.layout import Layout
 
 _HEAD_BYTES = 2**18
 _HEAD_LINES = 400
-_BLOCK_BYTES = 2**23  # Small enough that each block reuses the memory of the last.
+_BLOCK_BYTES = 2**21  # Small enough that each block reuses the memory of the last.
 _LONG_ROWS = 10_000
 _DAY_S = 86_400
 
@@ -85,6 +85,13 @@ def _table(file: BinaryIO, layout: Layout) -> Contents:
             line += len(dropped)
         if not frames:  # Only a clock needs double precision, and memory is the slow part.
             signals = {each.name: pl.Float32 for each in frame if _swings(each)}
+            # If all is as plain as the start, polars is quickest left to map the file itself.
+            more = isinstance(file, io.BufferedReader) and file.peek(1)
+            if more and signals and not skipped and layout.separator != " ":
+                whole = _plain(Path(file.name).absolute(), layout, signals)
+                if whole is not None:
+                    frames, line = [whole], line + whole.height
+                    break
         frames.append(frame.cast(pl.Schema(signals)) if signals else frame)
         line += frame.height
     lines = range(layout.start + 1, line)
@@ -123,10 +130,11 @@ def _blocks(file: BinaryIO, layout: Layout) -> Iterator[bytes]:
         yield block
 
 
-def _plain(block: bytes, layout: Layout, signals: dict[str, Any]) -> pl.DataFrame | None:
+def _plain(block: bytes | Path, layout: Layout, signals: dict[str, Any]) -> pl.DataFrame | None:
     """The quick way, if every row is complete and every number is written plainly."""
-    if block.startswith((b"\r", b"\n")):  # polars would skip it without counting it.
-        return None
+    cut = isinstance(block, bytes)
+    if isinstance(block, bytes) and block.startswith((b"\r", b"\n")):
+        return None  # polars would skip it without counting it.
     types = (pl.Float64 if kind == "number" else pl.String for kind in layout.kinds)
     try:
         frame = pl.read_csv(
@@ -135,7 +143,9 @@ def _plain(block: bytes, layout: Layout, signals: dict[str, Any]) -> pl.DataFram
             separator=layout.separator,
             schema={str(n): each for n, each in enumerate(types)} | signals,
             decimal_comma=layout.decimal_comma and layout.separator != ",",
-            quote_char='"' if b'"' in block else None,
+            quote_char='"' if isinstance(block, bytes) and b'"' in block else None,
+            skip_lines=0 if cut else layout.start,
+            glob=False,
             truncate_ragged_lines=False,
         )
     except pl.exceptions.PolarsError:
