@@ -1,4 +1,4 @@
-"""Run every speed benchmark in turn. It takes about half an hour on two cores, and wants them quiet."""
+"""Run every benchmark in turn: about half an hour on two cores, which should be otherwise idle."""
 
 import subprocess
 import sys
