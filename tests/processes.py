@@ -35,3 +35,11 @@ def die_while_caching():
         os.kill(os.getpid(), signal.SIGKILL)
 
     cache.fetch("key", lambda: (blocks(), {}))
+
+
+def fetch(url, folder):
+    from faultdx.data.datasets import public
+
+    os.environ.update(FAULTDX_OFFLINE="", no_proxy="127.0.0.1")
+    public.catalogue = lambda _: {"a.mat": public.Original(url, "")}
+    public.download_missing("rig", folder, ["a.mat"])

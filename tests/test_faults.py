@@ -19,7 +19,7 @@ import pytest
 import faultdx
 from faultdx.data import cache
 from tests.helpers import QUICK, RATE_HZ, write_tones
-from tests.processes import command, die_while_caching
+from tests.processes import command, die_while_caching, fetch
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs signals and fork")
 
@@ -111,6 +111,20 @@ def test_a_kill_while_the_cache_is_written_leaves_no_entry(tmp_path, monkeypatch
     writer.start()
     assert ended(writer) == -signal.SIGKILL and list((tmp_path / "cache").iterdir())
     assert cache.fetch("key", lambda: ([np.ones((2, 3))], {})).shape == (2, 3)
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM] if os.name == "posix" else [])
+def test_a_signal_during_a_download_leaves_no_file(tmp_path, number):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(120)
+        url = f"http://127.0.0.1:{server.getsockname()[1]}/a"
+        fetcher = multiprocessing.get_context("spawn").Process(target=fetch, args=(url, tmp_path))
+        fetcher.start()
+        with server.accept()[0] as connection:
+            connection.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 999999\r\n\r\n" + bytes(70_000))
+            os.kill(fetcher.pid, number)
+            assert ended(fetcher) == -number
+    assert not list(tmp_path.glob("[!.]*"))
 
 
 def test_four_first_runs_at_once_are_all_logged(start, tmp_path):

@@ -54,15 +54,16 @@ def print_result(result: "Result") -> None:
     print_table(("test", "accuracy", "macro F1", "AUROC", "windows"), rows, numbers=(1, 2, 3))
     protocol = result.protocol
     fold = "" if result.fold == protocol.name else f" ({result.fold})"
+    piped = not out.is_terminal  # A terminal would break prose in the middle of a word.
     style = "yellow" if protocol.leaky else None
-    out.print(f"\nsplit={protocol.name}{fold}: {protocol.statement}", style=style)
+    out.print(f"\nsplit={protocol.name}{fold}: {protocol.statement}", style=style, soft_wrap=piped)
     notes = list(result.notes)
     if result.training and any(case.noise for case in result.cases):
         notes.append(f"Training saw {'' if result.training['noise'] else 'no '}added noise.")
     if result.training.get("shots"):
         notes.append(f"Training covered {result.training['seconds']:.3g} s of signal in all.")
     for note in notes:
-        out.print(note, style="dim")
+        out.print(note, style="dim", soft_wrap=piped)
     if result.output:
         logged = f" (MLflow run {result.run_id})" if result.run_id else ""
         out.print(f"\nSaved in {short_path(result.output)}{logged}")
