@@ -33,9 +33,14 @@ def main() -> None:
     for seed in range(parser.parse_args().seeds):
         with tempfile.TemporaryDirectory() as folder:
             sweep = faultdx.sweep(*TASK, *SMALL, *size, seed=seed, output=folder)
-        winner, share = replay(sweep.trials)
-        assert sweep.best is not None
-        outcome = "the same winner" if winner.settings == sweep.best.settings else "another winner"
+            winner, share = replay(sweep.trials)
+            assert sweep.best and sweep.result
+            outcome = "the same winner"
+            if winner.settings != sweep.best.settings:
+                other = faultdx.train(sweep.output / "best.yaml", **winner.settings).test.accuracy
+                outcome = (
+                    f"a winner that tests at {other:.1%}, not {sweep.result.test.accuracy:.1%}"
+                )
         print(f"seed {seed}: {outcome}, for {share:.0%} of the training time", flush=True)
 
 
