@@ -1,13 +1,14 @@
 """Load, split, fit and score: the one path under train, sweep and compare."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import median_low
 from typing import Annotated, Any
 
 from annotated_types import Ge, Le
 
-from faultdx.components import Count, build, call, checked, use_config_dir
+from faultdx.components import Count, build, call, checked, locate, use_config_dir
 from faultdx.config import Config, flatten
 from faultdx.data.assemble import assemble
 from faultdx.data.folds import Fold, covered_seconds
@@ -69,19 +70,21 @@ def make_folds(config: Config, dataset: Dataset) -> list[Fold]:
 def pick_fold(config: Config, dataset: Dataset) -> Fold:
     """The fold that `fold=` names, checked."""
     folds = make_folds(config, dataset)
-    names = [fold.name for fold in folds]
-    wanted = config["fold"]
-    by_name = str(wanted) in names and wanted not in range(len(folds))
-    number = names.index(str(wanted)) if by_name else wanted
-    if not isinstance(number, int) or not 0 <= number < len(folds):
-        raise UserError(
-            f"fold={wanted} is not among this split's {len(folds)} ({listing(names)}). "
-            f"Choose from 0 to {len(folds) - 1}."
-        )
-    return check_fold(folds[number], dataset)
+    return _sound(folds[fold_number(folds, config["fold"])], dataset)
 
 
-def check_fold(fold: Fold, dataset: Dataset) -> Fold:
+def fold_number(folds: Sequence[Fold], wanted: object) -> int:
+    """The place of the fold with that number or, failing that, that name."""
+    for names in ([str(n) for n in range(len(folds))], [fold.name for fold in folds]):
+        if str(wanted) in names:
+            return names.index(str(wanted))
+    raise UserError(
+        f"fold={wanted} is not among this split's {len(folds)} ({listing(names)}). "
+        f"Choose from 0 to {len(folds) - 1}."
+    )
+
+
+def _sound(fold: Fold, dataset: Dataset) -> Fold:
     """Refuse a fold that lacks a class in some part, or has one recording on two sides."""
     for part, names in missing_classes(fold, dataset.classes).items():
         raise UserError(
@@ -91,6 +94,16 @@ def check_fold(fold: Fold, dataset: Dataset) -> Fold:
     if not fold.protocol.leaky:
         refuse_copies(fold)
     return fold
+
+
+def warm_up(config: Config) -> None:
+    """Import what `fit` needs, so that a worker's first training is not charged for it."""
+    import torch._dynamo  # noqa: F401  Every torch optimiser imports this on first use.
+
+    use_config_dir(config["config_dir"])
+    for group in ("model", "learner"):
+        if group in config:
+            locate(config[group]["_target_"])
 
 
 def fit(config: Config, dataset: Dataset, fold: Fold, report: Report | None = None) -> Fitted:
@@ -134,15 +147,10 @@ def fit(config: Config, dataset: Dataset, fold: Fold, report: Report | None = No
     setup = Setup(design, config.get("solver", {}), config.get("augment", {}), seed, device)
     learner = build(config["learner"], "learner", setup=setup)
 
-    history: list[dict[str, float]] = []
-    kept: dict[str, float] = {}
+    checks: list[Progress] = []
 
     def record(progress: Progress) -> None:
-        history.append({"step": progress.step, "done": progress.done, **progress.metrics})
-        if progress.best:
-            kept.update(
-                {key: progress.metrics[f"validation_{key}"] for key in ("loss", "accuracy")}
-            )
+        checks.append(progress)
         if report:
             report(progress)
 
@@ -151,7 +159,8 @@ def fit(config: Config, dataset: Dataset, fold: Fold, report: Report | None = No
     diagnoser = learner.fit(
         windows, windowing.to_validate(fold.validation, length, classes), record
     )
-    return Fitted(diagnoser, fold, kept, history, len(windows), time.perf_counter() - started)
+    fit_s, history = time.perf_counter() - started, [each.row for each in checks]
+    return Fitted(diagnoser, fold, checks[-1].kept, history, len(windows), fit_s)
 
 
 def run(

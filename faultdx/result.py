@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from faultdx.data.folds import Protocol
+from faultdx.data.recording import data_title
 from faultdx.storage import write_json
 
 FORMAT_VERSION = 1
@@ -123,10 +124,13 @@ class Result:
         """All test data: clean, or with the first noise that `test.snr_db` names."""
         return self.cases[0]
 
+    @property
+    def data_title(self) -> str:
+        return data_title(self.data, self.simulated)
+
     def __repr__(self) -> str:
-        data = f"{self.data} (simulated)" if self.simulated else self.data
         return (
-            f"Result({self.model} on {data}, split {self.protocol.title}: accuracy "
+            f"Result({self.model} on {self.data_title}, split {self.protocol.title}: accuracy "
             f"{self.test.accuracy:.4f}, macro F1 {self.test.macro_f1:.4f}, output={self.output})"
         )
 

@@ -1,17 +1,19 @@
 """Score a fitted model on test spans, clean and in noise. Nothing here can change the model."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from faultdx.data.folds import Spans
 from faultdx.data.noise import NoiseKind, with_noise
-from faultdx.data.windows import to_score
+from faultdx.data.windows import Windows, to_score
 from faultdx.diagnoser import Diagnoser
 from faultdx.errors import UserError
 from faultdx.result import Predictions, Scores
+
+_NOISY_VALUES = 2**24
 
 
 @dataclass(frozen=True)
@@ -44,14 +46,12 @@ def score(
     clean = to_score(spans, diagnoser.design.window_length, classes)
     cases, predicting_s = [], 0.0
     for noise, snr_db in testing.noises:
-        windows = clean
-        if noise and snr_db is not None:
-            noisy = [with_noise(span, noise, snr_db, seed) for span in spans]
-            windows = to_score(noisy, clean.length, classes)
-        started = time.perf_counter()
-        probabilities = diagnoser.probabilities(windows)
-        predicting_s += time.perf_counter() - started
-
+        found = []
+        for windows in _in_noise(clean, noise, snr_db, seed):
+            started = time.perf_counter()
+            found.append(diagnoser.probabilities(windows))
+            predicting_s += time.perf_counter() - started
+        probabilities = np.concatenate(found)
         parts = {name: part_of_span == name for name in tests} if len(tests) > 1 else {}
         for part, members in {"test": np.ones(len(spans), bool), **parts}.items():
             rows = members[clean.span]
@@ -63,3 +63,20 @@ def score(
             case = {"part": part, "noise": noise, "snr_db": snr_db}
             cases.append(Scores.of(predictions, classes, independent, **case))
     return cases, len(clean) * len(testing.noises) / predicting_s
+
+
+def _in_noise(
+    clean: Windows, noise: NoiseKind | None, snr_db: float | None, seed: int
+) -> Iterator[Windows]:
+    """The same windows in order, a few spans at a time, as a noisy copy is held in memory."""
+    if noise is None or snr_db is None:
+        yield clean
+        return
+    sizes = [span.signal.size for span in clean.spans]
+    lots = np.cumsum(sizes) // _NOISY_VALUES
+    starts = np.array([span.start for span in clean.spans])
+    for lot in np.unique(lots):
+        numbers = np.flatnonzero(lots == lot)
+        spans = tuple(with_noise(clean.spans[n], noise, snr_db, seed) for n in numbers)
+        own = clean.take(lots[clean.span] == lot)
+        yield Windows(spans, own.span - numbers[0], own.start - starts[own.span], own.length)

@@ -35,3 +35,11 @@ def write_tones(root, seeds=(0,)):
         for seed in seeds:
             np.save(root / label / f"{seed}.npy", tone(label, seed))
     return "data=files", f"data.root={root}", f"data.sample_rate={RATE_HZ}"
+
+
+def tune(config, dataset):
+    """The settings that win a search."""
+    from faultdx.search.loop import open_search
+
+    with open_search(config, dataset) as search:
+        return search.run().settings

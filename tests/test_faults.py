@@ -5,12 +5,14 @@ import json
 import multiprocessing
 import os
 import random
+import shutil
 import signal
 import socket
 import sqlite3
 import subprocess
 import sys
 import time
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -18,8 +20,10 @@ import pytest
 
 import faultdx
 from faultdx.data import cache
-from tests.helpers import QUICK, RATE_HZ, write_tones
+from tests.helpers import QUICK, RATE_HZ, TONES_HZ, tone, tones, write_tones
 from tests.processes import command, die_while_caching, fetch
+
+ROOT = Path(__file__).parents[1]
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs signals and fork")
 
@@ -161,11 +165,41 @@ def test_a_full_disk_is_explained_and_leaves_no_model(cli, tmp_path, monkeypatch
     assert not list(tmp_path.iterdir())
 
 
-def test_nothing_is_written_beside_the_data(cli, tmp_path):
-    data = write_tones(tmp_path / "data")
-    before = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")}
-    assert cli("train", *QUICK, *data)[0] == 0
-    assert {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")} == before
+def test_a_read_only_data_folder_is_read_and_cannot_be_downloaded_to(tmp_path):
+    # Root ignores permissions unless it gives up that power.
+    humble = ["setpriv", "--bounding-set=-dac_override"] * (os.geteuid() == 0)
+    if humble and (not shutil.which("setpriv") or subprocess.call([*humble, "true"])):
+        pytest.skip("root can write anywhere")
+    folder = tmp_path / "data"
+    data = write_tones(folder)
+    for path in [folder, *folder.rglob("*")]:
+        path.chmod(0o555)
+    subprocess.run([*humble, sys.executable, "-m", "faultdx", "train", *QUICK, *data], check=True)
+
+    with socket.socket() as ours:  # Bound but not listening, so it refuses.
+        ours.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{ours.getsockname()[1]}/a"
+        call = f"fetch({url!r}, pathlib.Path({str(folder)!r}))"
+        words = [*humble, sys.executable, "-c", f"import pathlib, tests.processes as p; p.{call}"]
+        error = subprocess.run(words, capture_output=True, text=True, cwd=ROOT).stderr
+    assert "the folder can't be written (Permission denied)" in error and "set data.root" in error
+
+
+@pytest.mark.parametrize("samples", [100_000, 1_000_000], ids=["short files", "long files"])
+def test_training_holds_a_small_share_of_a_large_dataset(tmp_path, monkeypatch, samples):
+    faultdx.train(*QUICK, data=tones())  # Imports are no part of what is measured.
+    monkeypatch.setattr("faultdx.data.assemble.MOST_HELD_BYTES", 2**20)
+    monkeypatch.setattr("faultdx.scoring._NOISY_VALUES", 2**17)
+    for label in TONES_HZ:
+        (tmp_path / label).mkdir()
+        for seed in range(10_000_000 // samples):
+            np.save(tmp_path / label / f"{seed}.npy", tone(label, seed, samples))
+    data = "data=files", f"data.root={tmp_path}", f"data.sample_rate={RATE_HZ}", "split=time"
+    tracemalloc.start()
+    result = faultdx.train(*QUICK, *data, "window.max_per_class=100", "test.snr_db=9")
+    peak_bytes = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert result.test.accuracy > 0.99 and peak_bytes < 120e6 / 3
 
 
 def test_an_unreachable_server_costs_only_a_warning(tmp_path, monkeypatch):

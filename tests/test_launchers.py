@@ -55,7 +55,7 @@ def test_workers_share_the_cores_and_see_the_users_modules(tmp_path, monkeypatch
 
 def test_the_default_is_a_worker_a_core_up_to_what_the_caller_can_use(monkeypatch):
     monkeypatch.setattr("joblib.cpu_count", lambda only_physical_cores: 64)
-    monkeypatch.setattr("faultdx.launchers._gpus", list)
+    monkeypatch.setattr("faultdx.launchers.processes._gpus", list)
     assert (local().workers, local(most=10).workers, local(20, most=10).workers) == (64, 10, 20)
 
 

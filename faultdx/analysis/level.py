@@ -1,11 +1,11 @@
 """How hard a machine shakes, and how that has changed: condition, apart from fault type."""
 
-import math
 import re
 from dataclasses import dataclass
 
 import numpy as np
 
+from faultdx.data.levels import Levels
 from faultdx.data.readers import Choice, read_each
 from faultdx.data.recording import Recording
 from faultdx.errors import listing
@@ -13,7 +13,6 @@ from faultdx.storage import StrPath
 
 ALARM_RATIO = 2.0
 """The rise in RMS (6 dB) or in kurtosis that raises the alarm."""
-_CHUNK = 2**20
 
 
 @dataclass(frozen=True)
@@ -57,18 +56,10 @@ class Change:
 
 
 def measure(signal: np.ndarray) -> Level:
-    """The level of a whole signal, (samples,), read a piece at a time."""
-    mean = signal.mean(dtype=np.float64)
-    second = fourth = 0.0
-    for start in range(0, len(signal), _CHUNK):
-        squares = np.square(signal[start : start + _CHUNK] - mean, dtype=np.float64)
-        second += float(squares.sum()) / len(signal)
-        fourth += float(squares @ squares) / len(signal)
-    low, high = float(signal.min()), float(signal.max())
-    if low == high:
-        return Level(0.0, 0.0, None, None)
-    rms, peak = math.sqrt(second), float(max(high - mean, mean - low))
-    return Level(rms, peak, peak / rms, fourth / second**2)
+    """The level of a whole signal, (samples,)."""
+    levels = Levels.of(signal)
+    crest_factor = levels.peak / levels.rms if levels.rms else None
+    return Level(levels.rms, levels.peak, crest_factor, levels.kurtosis)
 
 
 def compare(level: Level, baseline: Level, file: str) -> Change:

@@ -106,7 +106,7 @@ def _file_json(file: FileInspection) -> dict[str, Any]:
 def _print_data(found: DataInspection) -> None:
     dataset, fold = found.dataset, found.fold
     out.print(
-        f"{dataset.name}{' (simulated)' * dataset.simulated}: {len(dataset.recordings):,} "
+        f"{dataset.title}: {len(dataset.recordings):,} "
         f"recordings at {dataset.sample_rate_hz:,g} Hz, channel {listing(dataset.channels)}"
     )
     for name in ("condition", "unit"):

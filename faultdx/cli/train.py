@@ -35,9 +35,10 @@ def run(arguments: Arguments) -> int:
 
 
 def print_result(result: "Result") -> None:
-    data = f"{result.data} (simulated)" if result.simulated else result.data
     trained = f", trained in {result.timing['fit_s']:.1f} s" if "fit_s" in result.timing else ""
-    out.print(f"{result.model} on {data}, seed {result.seed}{trained} on {result.device}")
+    out.print(
+        f"{result.model} on {result.data_title}, seed {result.seed}{trained} on {result.device}"
+    )
     seconds = result.window_length / result.sample_rate_hz
     window = f"windows of {result.window_length:,} samples ({seconds:.2g} s)"
     out.print(f"{window}; classes: {listing(result.classes)}\n")

@@ -15,8 +15,8 @@ from faultdx.components import call, checked
 from faultdx.config import CHAINS, Config, compose, flatten, settings_of
 from faultdx.data.cache import digest
 from faultdx.data.folds import Fold
-from faultdx.data.recording import Dataset
-from faultdx.errors import UserError, listing
+from faultdx.data.recording import Dataset, data_title
+from faultdx.errors import UserError
 from faultdx.launchers import Failure
 from faultdx.provenance import code_digest
 from faultdx.scoring import Testing
@@ -98,13 +98,7 @@ class Planner:
     def _chosen(self, folds: Sequence[Fold]) -> list[int]:
         if (wanted := self.grid.folds) is None or len(folds) == 1:
             return list(range(len(folds)))
-        numbers = {name: n for n, fold in enumerate(folds) for name in (str(n), fold.name)}
-        if unknown := [each for each in wanted if each not in numbers]:
-            raise UserError(
-                f"fold={unknown[0]} is not among this split's {len(folds)} "
-                f"({listing(fold.name for fold in folds)}). Choose from 0 to {len(folds) - 1}."
-            )
-        return sorted({numbers[each] for each in wanted})
+        return sorted({experiment.fold_number(folds, each) for each in wanted})
 
     def _key(self, config: Config, dataset: Dataset) -> str:
         unused = () if config["trials"] else _TUNING_KEYS
@@ -146,7 +140,7 @@ def _setting(
     variant: Variant, others: Sequence[Variant], dataset: Dataset | None, folds: Sequence[Fold]
 ) -> Setting:
     config, choices = variant.config, variant.config["choices"]
-    data = choices["data"] + " (simulated)" * bool(dataset and dataset.simulated)
+    data = data_title(choices["data"], bool(dataset and dataset.simulated))
     split = folds[0].protocol.title if folds else choices.get("split", "")
     if folds and folds[0].protocol.name != choices["split"]:
         split = f"{choices['split']}: {split}"

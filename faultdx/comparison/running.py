@@ -8,10 +8,9 @@ import numpy as np
 
 from faultdx import experiment
 from faultdx.comparison.glimpses import Glimpse, sample
-from faultdx.components import locate, use_config_dir
-from faultdx.config import Config, as_overrides, key_of, with_values
+from faultdx.config import Config, as_if_typed
 from faultdx.data.recording import Dataset
-from faultdx.errors import UserError
+from faultdx.handover import Handover
 from faultdx.learners.monitor import Progress
 from faultdx.result import Result
 from faultdx.search.loop import for_training, open_search
@@ -19,26 +18,23 @@ from faultdx.search.loop import for_training, open_search
 _TIMED_WINDOWS = 128
 _ONE_BY_ONE = {"launcher": {"_target_": "faultdx.launchers.local"}, "workers": 1, "storage": None}
 
-_loaded: dict[str, Dataset] = {}
-
 
 @dataclass(frozen=True)
 class Job:
     key: str
     config: Config
     pictured: bool
-    fingerprint: str
-    dataset: Dataset | None
-    """None where the worker is to load its own."""
+    data: Handover
 
 
 def run_cell(job: Job) -> tuple[Result, dict[str, np.ndarray]]:
     """Tune if asked to, train and test. Gives the result and, if pictured, a glimpse."""
-    dataset = job.dataset or _dataset(job)
-    _warm_up(job.config)
+    dataset, _ = job.data.open(job.config)
+    experiment.warm_up(job.config)
     values, search = _tuned(job.config, dataset) if job.config["trials"] else ({}, None)
-    config = _as_trained(job.config, values)
-    fold = experiment.pick_fold(config, dataset)
+    placed = {key: job.config[key] for key in ("seed", "fold")}
+    config = as_if_typed(for_training(job.config), values | placed)
+    _, fold = job.data.open(config)  # A tuned window may split differently.
     glimpse = Glimpse(fold)
     started_cpu_s = time.process_time()
     spent = {"fit_cpu_s": 0.0, "watching_s": 0.0, "watching_cpu_s": 0.0}
@@ -85,31 +81,3 @@ def _tuned(config: Config, dataset: Dataset) -> tuple[dict[str, Any], dict[str, 
     }
     budget = config["train"]["tuned_trials"] + config["trials"]
     return best.settings | {"train.tuned_trials": budget}, record
-
-
-def _as_trained(config: Config, values: dict[str, Any]) -> Config:
-    """The config of the final training, with overrides that make `faultdx train` repeat it."""
-    config = with_values(for_training(config), values)
-    placed = values | {key: config[key] for key in ("seed", "fold")}
-    kept = [each for each in config["overrides"] if key_of(each) not in placed]
-    return config | {"overrides": kept + as_overrides([], placed)}
-
-
-def _warm_up(config: Config) -> None:
-    """Import what training needs, so that a worker's first run is not charged for it."""
-    import torch._dynamo  # noqa: F401  Every torch optimiser imports this on first use.
-
-    use_config_dir(config["config_dir"])
-    for group in ("model", "learner"):
-        if group in config:
-            locate(config[group]["_target_"])
-
-
-def _dataset(job: Job) -> Dataset:
-    if job.fingerprint not in _loaded:
-        dataset = experiment.load_dataset(job.config)
-        if dataset.fingerprint != job.fingerprint:
-            raise UserError("A worker read other data than the comparison began with.")
-        _loaded.clear()
-        _loaded[job.fingerprint] = dataset
-    return _loaded[job.fingerprint]

@@ -1,8 +1,9 @@
-"""The one check that labelled recordings pass on their way to being a dataset."""
+"""What every loader does to turn labelled recordings into a checked dataset."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from faultdx.data.recording import Dataset, Recording
 from faultdx.data.resample import USABLE_SHARE, conform, same_rate
 from faultdx.data.shortcuts import rate_shortcut
 from faultdx.errors import UserError, listing, suggest
+
+MOST_HELD_BYTES = 2**29
 
 
 def assemble(
@@ -52,8 +55,9 @@ def assemble(
             f"{rate_hz:g} Hz, and all were low-passed alike at {lowpass_hz:.5g} Hz."
         )
         notes = [*notes, note, *rate_shortcut(kept)]
-    conformed = tuple(conform(each, rate_hz, lowpass_hz) for each in kept)
-    return Dataset(name, conformed, classes, lowpass_hz, simulated, tuple(notes))
+    conformed = (conform(each, rate_hz, lowpass_hz) for each in kept)
+    held = tuple(within_memory(conformed) if lowpass_hz else conformed)
+    return Dataset(name, held, classes, lowpass_hz, simulated, tuple(notes))
 
 
 def select_classes(known: Iterable[str], wanted: Iterable[object] | None) -> tuple[str, ...]:
@@ -91,3 +95,27 @@ def checked_recording(recording: Recording) -> Recording:
             f"{channel + 1}. Cut out the gap, or leave the recording out."
         )
     return recording
+
+
+def several(value: Any, key: str, default: Sequence[Any] = ()) -> list[Any]:
+    """A setting that takes one value or a list, as a list without repeats."""
+    value = list(default) if value is None else value
+    values = list(dict.fromkeys(value)) if isinstance(value, list | tuple) else [value]
+    if not values:
+        raise UserError(f"data.{key} is empty. Name at least one.")
+    return values
+
+
+def with_conditions(recordings: list[Recording]) -> list[Recording]:
+    """Where no condition is named, the shaft speed serves as one."""
+    if any(each.condition for each in recordings) or not all(each.rpm for each in recordings):
+        return recordings
+    return [replace(each, condition=f"{each.rpm:g}") for each in recordings]
+
+
+def within_memory(recordings: Iterable[Recording]) -> Iterator[Recording]:
+    """Short recordings stay in memory only until they fill an allowance. The rest are cached."""
+    held_bytes = 0
+    for each in recordings:
+        held_bytes += getattr(each.values, "nbytes", 0)
+        yield each.in_cache() if held_bytes > MOST_HELD_BYTES else each

@@ -31,7 +31,7 @@ class Stored:
     facts: dict[str, Any]
 
     def open(self) -> np.ndarray:
-        """Map the array. Writing to it changes a private copy, never the file."""
+        """Map the array, read-only: a writable map would count against the memory."""
         return _mapped(self.path, self.shape, self.digest)
 
 
@@ -122,4 +122,4 @@ def _last_used(file: tuple[Any, Path]) -> float:
 
 @lru_cache(maxsize=128)  # Each map holds a file descriptor, and a dataset may have 5,000 files.
 def _mapped(path: Path, shape: tuple[int, ...], digest: str) -> np.ndarray:
-    return np.asarray(np.memmap(path, dtype=np.float32, mode="c", shape=shape))
+    return np.asarray(np.memmap(path, dtype=np.float32, mode="r", shape=shape))

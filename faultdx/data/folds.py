@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -74,7 +75,7 @@ class Fold:
                         "Give each sample to one part."
                     )
 
-    @property
+    @cached_property
     def parts(self) -> dict[str, Spans]:
         test = tuple(span for spans in self.tests.values() for span in spans)
         return {"train": self.train, "validation": self.validation, "test": test}

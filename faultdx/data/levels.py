@@ -1,4 +1,4 @@
-"""A signal's level, offset and clipping."""
+"""A signal's level, offset, spikiness and clipping."""
 
 from dataclasses import dataclass
 
@@ -14,6 +14,8 @@ class Levels:
     """About the offset."""
     peak: float
     """The furthest from the offset."""
+    kurtosis: float | None
+    """3 for Gaussian noise, and None for a constant."""
     clipped: float
     """The share of samples that repeat the lowest or highest value, or 0 if just a few do."""
 
@@ -21,11 +23,15 @@ class Levels:
     def of(cls, signal: np.ndarray) -> "Levels":
         """Measure a finite signal, (samples,), in blocks so that a long one isn't copied."""
         offset, low, high = float(signal.mean(dtype=np.float64)), signal.min(), signal.max()
-        energy, pinned = 0.0, 0
+        if low == high:
+            return cls(float(low), 0.0, 0.0, None, 1.0)
+        second, fourth, pinned = 0.0, 0.0, 0
         for start in range(0, len(signal), _BLOCK):
             block = signal[start : start + _BLOCK]
-            energy += np.square(block.astype(np.float64) - offset).sum()
+            squares = np.square(block.astype(np.float64) - offset)
+            second += float(squares.sum()) / len(signal)
+            fourth += float(np.square(squares).sum()) / len(signal)
             pinned += int(np.count_nonzero((block == low) | (block == high)))
         peak = max(float(high) - offset, offset - float(low))
         clipped = pinned / len(signal) if pinned > 8 else 0.0
-        return cls(offset, float(np.sqrt(energy / len(signal))), peak, clipped)
+        return cls(offset, second**0.5, peak, fourth / second**2, clipped)

@@ -29,21 +29,24 @@ def marks(span: Span) -> np.ndarray:
     return hashes[first:last]
 
 
+def owned_marks(spans: Sequence[Span]) -> tuple[np.ndarray, np.ndarray]:
+    """The marks of all the spans, and for each the number of its span."""
+    each = [marks(span) for span in spans]
+    return np.concatenate(each), np.repeat(np.arange(len(spans)), list(map(len, each)))
+
+
 def all_marks(spans: Sequence[Span]) -> np.ndarray:
-    return np.unique(np.concatenate([marks(span) for span in spans]))
+    return np.unique(owned_marks(spans)[0])
 
 
 def refuse_copies(fold: Fold) -> None:
     """Refuse a fold in which two recordings bring the same samples to different parts."""
-    marked = {}
-    for part, spans in fold.parts.items():
-        each = [marks(span) for span in spans]
-        owners = np.repeat(np.arange(len(spans)), [len(hashes) for hashes in each])
-        marked[part] = np.concatenate(each), [spans[owner].recording for owner in owners]
+    marked = {part: owned_marks(spans) for part, spans in fold.parts.items()}
     for one, other in combinations(marked, 2):
         _, here, there = np.intersect1d(marked[one][0], marked[other][0], return_indices=True)
         for i, j in zip(here, there, strict=True):
-            first, second = marked[one][1][i], marked[other][1][j]
+            first = fold.parts[one][marked[one][1][i]].recording
+            second = fold.parts[other][marked[other][1][j]].recording
             if first is not second:
                 raise UserError(
                     f"{first.source} ({one}) and {second.source} ({other}) hold the same samples, "

@@ -1,12 +1,12 @@
 """A recording, and a labelled set of them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
-from faultdx.data.cache import Stored, digest
+from faultdx.data.cache import Stored, digest, fetch
 
 Part = Literal["train", "validation", "test"]
 
@@ -48,6 +48,13 @@ class Recording:
         """A hash of the samples, the same whatever the file's name or format."""
         return self.values.digest if isinstance(self.values, Stored) else digest(self.values)
 
+    def in_cache(self) -> "Recording":
+        """The same, with its samples out of memory."""
+        if isinstance(self.values, Stored):
+            return self
+        key = digest(self.digest, self.values.shape)
+        return replace(self, values=fetch(key, lambda: ([self.signal], {})))
+
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
@@ -61,6 +68,10 @@ class Dataset:
     simulated: bool = False
     notes: tuple[str, ...] = ()
     """What a reader of the scores should know, such as that rates were mixed."""
+
+    @property
+    def title(self) -> str:
+        return data_title(self.name, self.simulated)
 
     @property
     def sample_rate_hz(self) -> float:
@@ -79,3 +90,8 @@ class Dataset:
             for each in self.recordings
         ]
         return digest(facts, self.classes, self.sample_rate_hz)[:16]
+
+
+def data_title(name: str, simulated: bool) -> str:
+    """What every output calls a dataset."""
+    return f"{name} (simulated)" if simulated else name

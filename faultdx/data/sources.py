@@ -48,14 +48,15 @@ class Source:
         *,
         channel: Choice = None,
         sample_rate_hz: float | None = None,
+        rpm: float | None = None,
         trained_on: Sequence[str] = (),
         cache: bool = True,
         keys: Keys = FILE_KEYS,
     ) -> Recording:
-        """Read it as `readers.read` does. `channel` serves where the source names none."""
+        """Read it as `readers.read` does. `channel` and `rpm` serve where it names none."""
         options = self.options(channel, sample_rate_hz, keys)
         return self._described(
-            readers.read(self.path, trained_on=trained_on, cache=cache, **options)
+            readers.read(self.path, trained_on=trained_on, cache=cache, **options), rpm
         )
 
     def read_each(
@@ -63,13 +64,15 @@ class Source:
         *,
         channel: Choice = None,
         sample_rate_hz: float | None = None,
+        rpm: float | None = None,
         cache: bool = True,
         keys: Keys = FILE_KEYS,
     ) -> list[Recording]:
         """Read each channel apart, as `readers.read_each` does."""
         options = self.options(channel, sample_rate_hz, keys)
         return [
-            self._described(each) for each in readers.read_each(self.path, cache=cache, **options)
+            self._described(each, rpm)
+            for each in readers.read_each(self.path, cache=cache, **options)
         ]
 
     def options(self, channel: Choice, sample_rate_hz: float | None, keys: Keys) -> dict[str, Any]:
@@ -86,9 +89,9 @@ class Source:
             "keys": keys,
         }
 
-    def _described(self, recording: Recording) -> Recording:
+    def _described(self, recording: Recording, rpm: float | None) -> Recording:
         known = {name: value for name in _CARRIED if (value := getattr(self, name)) is not None}
-        return replace(recording, **known)
+        return replace(recording, **{"rpm": rpm or recording.rpm, **known})
 
 
 def find_sources(paths: StrPath | Iterable[StrPath], pattern: str | None = None) -> list[Source]:

@@ -1,7 +1,7 @@
 """The protocols: each divides a dataset into one fold or several, before any windowing."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Annotated, Literal
 
@@ -9,6 +9,17 @@ import numpy as np
 from annotated_types import Ge, Len, Lt
 
 from faultdx.components import Count, Positive
+from faultdx.data.cuts import (
+    cut_in_time,
+    deal,
+    edges_of,
+    grouped,
+    label_of,
+    origin_of,
+    spare_validation,
+    unit_of,
+    whole,
+)
 from faultdx.data.folds import Fold, Protocol, Span, Spans
 from faultdx.data.recording import Dataset, Recording
 from faultdx.data.sources import natural
@@ -19,13 +30,12 @@ Shares = Annotated[Sequence[Positive], Len(3, 3)]
 Validation = Literal["groups", "time"]
 
 _USUAL_SHARES = (0.6, 0.2, 0.2)
-_ENOUGH = 5  # Of files or recordings, for a fifth of them to be a whole one.
 _SAME_MACHINES = "the same bearings or gears may be in training and test"
 
 
 def by_time(dataset: Dataset, shares: Shares = _USUAL_SHARES) -> list[Fold]:
     """The start of every recording trains, the middle validates and the end tests."""
-    train, validation, test = _cut(dataset.recordings, shares)
+    train, validation, test = cut_in_time(dataset.recordings, shares)
     statement = (
         f"Each recording is cut {_percentages(shares)} in time. No sample is shared, but the same "
         "recordings, bearings and gears are in training and test, so this shows nothing about "
@@ -42,7 +52,7 @@ def by_recording(
         "Test recordings are unseen (files count as separate recordings unless `recording` joins "
         f"them), but {_SAME_MACHINES}."
     )
-    return _by_group(dataset, _origin, Protocol("recording", statement), folds, validation)
+    return _by_group(dataset, origin_of, Protocol("recording", statement), folds, validation)
 
 
 def by_unit(
@@ -51,7 +61,7 @@ def by_unit(
     """Whole bearings or machines are held out, some of every class in each fold."""
     _require(dataset, "unit")
     statement = "Test units (bearings or machines) are unseen, though they come from the same rig."
-    return _by_group(dataset, _unit, Protocol("unit", statement), folds, validation)
+    return _by_group(dataset, unit_of, Protocol("unit", statement), folds, validation)
 
 
 def by_condition(
@@ -84,7 +94,7 @@ def by_transfer(dataset: Dataset) -> list[Fold]:
 
 def as_given(dataset: Dataset) -> list[Fold]:
     """The parts that the dataset or its manifest names. With none named, a split by time."""
-    named = _grouped(dataset.recordings, lambda each: each.part or "")
+    named = grouped(dataset.recordings, lambda each: each.part or "")
     if set(named) == {""}:
         return by_time(dataset)
     if "" in named:
@@ -98,11 +108,11 @@ def as_given(dataset: Dataset) -> list[Fold]:
     unseen = None not in seen_units | tested_units and not seen_units & tested_units
     statement += ", as are their units." if unseen else f", but {_SAME_MACHINES}."
     if named["validation"]:
-        train, validation = _whole(named["train"]), _whole(named["validation"])
+        train, validation = whole(named["train"]), whole(named["validation"])
     else:
-        train, validation = _spare_validation(named["train"])
+        train, validation = spare_validation(named["train"])
         statement += " Validation is cut from the training recordings."
-    tests = {"test": _whole(named["test"])}
+    tests = {"test": whole(named["test"])}
     return [Fold("given", train, validation, tests, Protocol("given", statement))]
 
 
@@ -110,7 +120,7 @@ def strictest(dataset: Dataset) -> list[Fold]:
     """The parts that are named, or else the strictest split that leaves every class in each."""
     if any(each.part for each in dataset.recordings):
         return as_given(dataset)
-    for split, group in ((by_unit, _unit), (by_recording, _origin)):
+    for split, group in ((by_unit, unit_of), (by_recording, origin_of)):
         if all(map(group, dataset.recordings)) and min(_group_counts(dataset, group).values()) >= 3:
             folds = split(dataset)
             if not any(missing_classes(fold, dataset.classes) for fold in folds):
@@ -129,18 +139,18 @@ def shuffled(
     per_class: Count | None = None,
 ) -> list[Fold]:
     """The papers' protocol: cut windows first, then deal them out at random. It leaks."""
-    require_length(_whole(dataset.recordings), window_length)
+    require_length(whole(dataset.recordings), window_length)
     hop = max(round(window_length * (1 - overlap)), 1)
     random = np.random.default_rng(seed)
     parts: list[Spans] = [(), (), ()]
-    for recordings in _grouped(dataset.recordings, _label).values():
+    for recordings in grouped(dataset.recordings, label_of).values():
         windows = [
             Span(recording, start, start + window_length)
             for recording in recordings
             for start in range(0, recording.samples - window_length + 1, hop)
         ]
         order = random.permutation(len(windows))[:per_class]
-        edges = np.rint(_edges(shares)[1:3] * len(order)).astype(int)
+        edges = np.rint(edges_of(shares)[1:3] * len(order)).astype(int)
         for n, dealt in enumerate(np.split(order, edges)):
             parts[n] += tuple(windows[index] for index in np.sort(dealt))
     leak = "overlap training windows" if hop < window_length else "lie beside training windows"
@@ -154,7 +164,7 @@ def shuffled(
 
 def missing_classes(fold: Fold, classes: Sequence[str]) -> dict[str, list[str]]:
     """The classes that each part lacks, for the parts that lack any."""
-    present = {part: {_label(s.recording) for s in spans} for part, spans in fold.parts.items()}
+    present = {part: {label_of(s.recording) for s in spans} for part, spans in fold.parts.items()}
     lacking = {part: [name for name in classes if name not in present[part]] for part in present}
     return {part: names for part, names in lacking.items() if names}
 
@@ -174,59 +184,47 @@ def _by_group(
             f"{protocol.name}. Use broader classes (for CWRU, data.classes=4) or split=time."
         )
     count = min(most_folds, *(number for number in counts.values() if number > 1))
-    buckets = _deal(_grouped((r for r in dataset.recordings if r.label not in lone), group), count)
+    buckets = deal(grouped((r for r in dataset.recordings if r.label not in lone), group), count)
     whole_validation = validation == "groups" and count >= 3
     statement = protocol.statement
     if not whole_validation:
         statement += f" Validation is cut from the training {protocol.name}s."
     if lone:
         statement += f" The exception is {listing(lone)}: a single {protocol.name}, split by time."
-    timed = _cut([each for each in dataset.recordings if each.label in lone], _USUAL_SHARES)
+    timed = cut_in_time([each for each in dataset.recordings if each.label in lone], _USUAL_SHARES)
     folds = []
     for n, test in enumerate(buckets):
         rest = buckets[n + 1 :] + buckets[:n]
         if whole_validation:
-            train, spare = _whole(r for bucket in rest[1:] for r in bucket), _whole(rest[0])
+            train, spare = whole(r for bucket in rest[1:] for r in bucket), whole(rest[0])
         else:
-            train, spare = _spare_validation([r for bucket in rest for r in bucket])
-        tests = {"test": _whole(test) + timed[2]}
+            train, spare = spare_validation([r for bucket in rest for r in bucket])
+        tests = {"test": whole(test) + timed[2]}
         stated = replace(protocol, statement=statement)
         folds.append(Fold(f"fold {n}", train + timed[0], spare + timed[1], tests, stated))
     return folds
 
 
-def _deal(groups: dict[str, list[Recording]], count: int) -> list[list[Recording]]:
-    """Deal groups into buckets, each to the one that has least of its classes."""
-    buckets: list[list[Recording]] = [[] for _ in range(count)]
-    held: list[Counter[str]] = [Counter() for _ in range(count)]
-    labels = {name: set(map(_label, recordings)) for name, recordings in groups.items()}
-    for name in sorted(groups, key=lambda each: (-len(labels[each]), each)):
-        n = int(np.argmin([sum(bucket[label] for label in labels[name]) for bucket in held]))
-        buckets[n] += groups[name]
-        held[n].update(labels[name])
-    return buckets
-
-
 def _transfer(dataset: Dataset, kind: str, name: str, seen: list[str], unseen: list[str]) -> Fold:
-    recordings = _grouped(dataset.recordings, lambda each: each.condition or "")
+    recordings = grouped(dataset.recordings, lambda each: each.condition or "")
     sides = {
         part: [recording for each in conditions for recording in recordings[each]]
         for part, conditions in (("train", seen), ("test", unseen))
     }
     _refuse_shared_origins(sides, "Give all its files the same `condition`.")
-    train, validation = _spare_validation(sides["train"])
+    train, validation = spare_validation(sides["train"])
     statement = (
         "Test conditions (load or speed) are unseen in training and validation, but "
         f"{_SAME_MACHINES}."
     )
-    tests = {condition: _whole(recordings[condition]) for condition in unseen}
+    tests = {condition: whole(recordings[condition]) for condition in unseen}
     return Fold(name, train, validation, tests, Protocol(kind, statement))
 
 
 def _refuse_shared_origins(parts: Mapping[str, Sequence[Recording]], fix: str) -> None:
     first: dict[str, str] = {}
     for part, recordings in parts.items():
-        for origin in map(_origin, recordings):
+        for origin in map(origin_of, recordings):
             if first.setdefault(origin, part) != part:
                 both = " and ".join(sorted([first[origin], part]))
                 raise UserError(
@@ -234,72 +232,12 @@ def _refuse_shared_origins(parts: Mapping[str, Sequence[Recording]], fix: str) -
                 )
 
 
-def _spare_validation(recordings: Sequence[Recording]) -> tuple[Spans, Spans]:
-    """A fifth for validation: whole recordings where there are enough alike, else their ends."""
-    train: Spans = ()
-    validation: Spans = ()
-    for alike in _grouped(recordings, lambda each: repr((each.label, each.condition))).values():
-        origins = list(_grouped(alike, _origin).values())
-        if len(origins) >= _ENOUGH:
-            train += _whole(r for n, files in enumerate(origins) if n % 5 != 4 for r in files)
-            validation += _whole(r for files in origins[4::5] for r in files)
-        else:
-            start, end = _cut(alike, (0.8, 0.2))
-            train, validation = train + start, validation + end
-    return train, validation
-
-
-def _cut(recordings: Sequence[Recording], shares: Sequence[float]) -> list[Spans]:
-    """Cut each recording in time. One that comes as many files is cut between them."""
-    edges = _edges(shares)
-    parts: list[list[Span]] = [[] for _ in shares]
-    for files in _grouped(recordings, lambda each: repr((_origin(each), each.label))).values():
-        if all(each.time for each in files):
-            files.sort(key=lambda each: natural(each.time))
-        borders = np.rint(edges * len(files)).astype(int)
-        for n, part in enumerate(parts):
-            if files[0].origin and len(files) >= _ENOUGH:
-                part += _whole(files[borders[n] : borders[n + 1]])
-            else:
-                part += [Span.of(each, *edges[n : n + 2].tolist()) for each in files]
-    return [tuple(part) for part in parts]
-
-
-def _edges(shares: Sequence[float]) -> np.ndarray:
-    return np.cumsum([0, *shares]) / sum(shares)
-
-
 def _percentages(shares: Sequence[float]) -> str:
     return "/".join(f"{100 * share / sum(shares):.0f}" for share in shares)
 
 
-def _whole(recordings: Iterable[Recording]) -> Spans:
-    return tuple(Span.of(each) for each in recordings)
-
-
-def _grouped(
-    recordings: Iterable[Recording], key: Callable[[Recording], str]
-) -> dict[str, list[Recording]]:
-    groups = defaultdict(list)
-    for recording in recordings:
-        groups[key(recording)].append(recording)
-    return groups
-
-
 def _group_counts(dataset: Dataset, group: Callable[[Recording], str]) -> Counter[str]:
-    return Counter(label for label, _ in {(_label(r), group(r)) for r in dataset.recordings})
-
-
-def _label(recording: Recording) -> str:
-    return recording.label or ""
-
-
-def _unit(recording: Recording) -> str:
-    return recording.unit or ""
-
-
-def _origin(recording: Recording) -> str:
-    return recording.origin or recording.source
+    return Counter(label for label, _ in {(label_of(r), group(r)) for r in dataset.recordings})
 
 
 def _require(dataset: Dataset, field: str) -> None:

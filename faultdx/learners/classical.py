@@ -16,7 +16,7 @@ class Classical(Learner):
     takes_estimators = True
 
     def learn(self, network: Any, feed: Feed, monitor: Monitor) -> None:
-        inputs = feed.inputs.flatten(1).cpu().numpy()
+        inputs = next(feed.batches(len(feed))).flatten(1).cpu().numpy()
         try:
             fitted = network.estimator(self.setup.seed).fit(inputs, feed.windows.labels)
         except ValueError as error:

@@ -1,5 +1,6 @@
 """Network inputs by window number: from the cache, or augmented afresh each time."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
@@ -51,11 +52,11 @@ class Feed:
         return x, rpm
 
     def batches(self, size: int = 128) -> Iterator[Tensor]:
-        return (batch.to(self.device) for batch in self.inputs.split(size))
+        return (self[index] for index in torch.arange(len(self), device=self.device).split(size))
 
     @cached_property
     def inputs(self) -> Tensor:
-        """Every window, transformed once for all runs, and mapped from disk unless on a GPU."""
+        """Every window, transformed once for all runs. Never write to it: it may map the cache."""
         design, pipeline = self.diagnoser.design, self.diagnoser.pipeline
         key = cache.digest(
             self.windows.digest,
@@ -69,7 +70,8 @@ class Feed:
             rows = torch.arange(len(self), device=self.device).split(256)
             return torch.cat([self.fresh(index) for index in rows])
         stored = cache.fetch(key, lambda: (self._transformed(), {}))
-        inputs = torch.from_numpy(stored.open())
+        with warnings.catch_warnings(action="ignore"):  # That the array is read-only.
+            inputs = torch.from_numpy(stored.open())
         return inputs.to(self.device) if _fits(inputs.nbytes, self.device) else inputs
 
     @torch.no_grad()

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -30,12 +31,24 @@ class Progress:
     """The share of the training that is behind, 0 to 1."""
     metrics: dict[str, float]
     """Always `validation_loss` and `validation_accuracy`, with every class counting alike."""
-    best: bool
-    """Whether this state is the one kept so far."""
+    kept: dict[str, float]
+    """The validation `loss` and `accuracy` of the state that is kept so far."""
     diagnoser: Diagnoser
+
+    @property
+    def row(self) -> dict[str, float]:
+        """As in a run's history."""
+        return {"step": self.step, "done": self.done, **self.metrics}
 
 
 Report = Callable[[Progress], None]
+
+
+class _Checkpoint(NamedTuple):
+    validation: dict[str, float]
+    rank: tuple[float, ...]
+    state: dict[str, Tensor]
+    scores: Tensor
 
 
 class Monitor:
@@ -45,7 +58,7 @@ class Monitor:
         self.validation, self.report, self.by_accuracy = validation, report, by_accuracy
         self.diagnoser = validation.diagnoser
         self.step = 0
-        self.best: tuple[tuple[float, ...], dict[str, Tensor], Tensor] | None = None
+        self.best: _Checkpoint | None = None
 
     @torch.no_grad()
     def check(self, done: float, **metrics: float) -> None:
@@ -60,22 +73,20 @@ class Monitor:
         right = scores.argmax(dim=1) == labels
         accuracy = round(float(weights[labels][right].sum() / weights[labels].sum()), 6)
         rank = (-accuracy, loss) if self.by_accuracy else (loss,)
-        best = self.best is None or rank < self.best[0]
-        if best:
+        if self.best is None or rank < self.best.rank:
             state = {name: tensor.clone() for name, tensor in network.state_dict().items()}
-            self.best = rank, state, scores
+            self.best = _Checkpoint({"loss": loss, "accuracy": accuracy}, rank, state, scores)
         self.step += 1
         metrics |= {"validation_loss": loss, "validation_accuracy": accuracy}
-        self.report(Progress(self.step, done, metrics, best, self.diagnoser))
+        self.report(Progress(self.step, done, metrics, self.best.validation, self.diagnoser))
         network.train(was_training)
 
     def finish(self) -> Diagnoser:
         """The model in its best state, calibrated."""
         assert self.best is not None
-        _, state, scores = self.best
-        self.diagnoser.network.load_state_dict(state)
-        independent = self.validation.windows.independent
-        self.diagnoser.temperature.fill_(temperature(scores, self.validation.labels, independent))
+        self.diagnoser.network.load_state_dict(self.best.state)
+        labels, independent = self.validation.labels, self.validation.windows.independent
+        self.diagnoser.temperature.fill_(temperature(self.best.scores, labels, independent))
         return self.diagnoser.eval()
 
 

@@ -8,17 +8,17 @@ import torch
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
-from scipy.signal import welch
 
 from faultdx.analysis.findings import Excerpt, Trend
 from faultdx.analysis.search import DEEP, Evidence, Search
 from faultdx.preprocessing.bands import Bank, band_edges, demodulate_bank
 from faultdx.preprocessing.lines import HARMONICS, sideband_spacing
 from faultdx.reporting.plots import COLORS, styled
+from faultdx.reporting.signals import plot_long, spectrum_db
 
 _FAULT_COLORS = dict(zip(("inner_race", "outer_race", "ball", "cage"), COLORS, strict=False))
 _INK = "#30363d"
-_COLUMNS = 1500
+_TRACE: dict[str, Any] = {"color": _INK, "linewidth": 0.6}
 
 
 @styled
@@ -28,10 +28,10 @@ def evidence_figure(excerpt: Excerpt) -> Figure:
     rate_hz, evidence = finding.sample_rate_hz, finding.judgement.evidence
     figure = Figure(figsize=(11.5, 6.8))
     axes = figure.subplot_mosaic("WSK;ZSK;EEE", height_ratios=(1, 1, 3))
-    time_s = (finding.judgement.stretch[0] + np.arange(len(signal))) / rate_hz
-    _outline(axes["W"], time_s, signal)
+    start_s = finding.judgement.stretch[0] / rate_hz
+    plot_long(axes["W"], signal, 1 / rate_hz, start_s, **_TRACE)
     close = slice(min(len(signal) // 4, int(3 * 60 / (finding.rpm or 1800) * rate_hz)) + 2)
-    _outline(axes["Z"], time_s[close], signal[close])
+    plot_long(axes["Z"], signal[close], 1 / rate_hz, start_s, **_TRACE)
     axes["W"].set_title("Waveform, and its start")
     axes["Z"].set_xlabel("time, s")
     if len(signal) < 256 or not signal.any():
@@ -53,8 +53,7 @@ def evidence_figure(excerpt: Excerpt) -> Figure:
     band = evidence[0].band if evidence and evidence[0].significant else int(kurtosis.argmax())
     band_hz = edges_hz[band % len(edges_hz)]
 
-    hz, density = welch(signal.astype(float), rate_hz, nperseg=min(len(signal), 4096))
-    axes["S"].plot(hz, 10 * np.log10(density + density.max() * 1e-14), color=_INK, linewidth=0.6)
+    axes["S"].plot(*spectrum_db(signal, rate_hz), **_TRACE)
     axes["S"].axvspan(*band_hz, color=COLORS[4], alpha=0.25, linewidth=0)
     axes["S"].set(title="Spectrum, and the band chosen", xlabel="Hz", ylabel="dB/Hz")
     axes["S"].margins(x=0)
@@ -98,16 +97,6 @@ def trend_figure(trend: Trend) -> Figure:
     return figure
 
 
-def _outline(axes: Axes, x: np.ndarray, y: np.ndarray) -> None:
-    """Plot a long series by each column's lowest and highest value, so that no peak is lost."""
-    if len(y) > 2 * _COLUMNS:
-        starts = np.linspace(0, len(y), _COLUMNS, endpoint=False).astype(int)
-        extremes = np.minimum.reduceat(y, starts), np.maximum.reduceat(y, starts)
-        x, y = x[starts].repeat(2), np.column_stack(extremes).ravel()
-    axes.plot(x, y, color=_INK, linewidth=0.6)
-    axes.margins(x=0)
-
-
 def _kurtogram(axes: Axes, kurtosis: np.ndarray, edges_hz: np.ndarray, chosen: int) -> None:
     """A row for each bandwidth. Bands overlap, so each is drawn only about its centre."""
     widths, top_hz = edges_hz[:, 1] - edges_hz[:, 0], edges_hz[0, 1]
@@ -132,7 +121,7 @@ def _envelope_spectrum(
     depth, floor = (each[0, band].sqrt().numpy() for each in bank.spectra[:2])
     shown = slice(2, np.flatnonzero(depth).max(initial=2) + 1)
     hz = np.arange(len(depth)) / seconds
-    _outline(axes, hz[shown], depth[shown])
+    plot_long(axes, depth[shown], 1 / seconds, hz[shown.start], **_TRACE)
     axes.plot(hz[shown][::8], floor[shown][::8], color=COLORS[5], linewidth=1, label="noise floor")
     if search:
         peaks = (depth > 4 * floor) & (depth >= np.maximum(np.roll(depth, 1), np.roll(depth, -1)))

@@ -13,9 +13,7 @@ from faultdx.storage import write_text
 _FILES = ("config.yaml", "predictions.csv", "confusion.png", "curves.png", "result.json")
 
 
-def write_run(
-    folder: Path, result: Result, diagnoser: Diagnoser | None = None, plots: bool = True
-) -> list[Path]:
+def write_run(folder: Path, result: Result, diagnoser: Diagnoser | None = None) -> list[Path]:
     """Write a run's files and list them. `result.json` comes last, and marks the run as whole."""
     for name in reversed(_FILES):
         (folder / name).unlink(missing_ok=True)
@@ -36,12 +34,11 @@ def write_run(
             for source, start_s, label, probabilities in columns
         )
         write_csv(folder / "predictions.csv", rows)
-    if plots:
-        title = f"{caption(result)}\n{result.test.accuracy:.1%} of test windows, {result.test.case}"
-        figure = confusion_figure(result.test.confusion, result.classes, title)
-        save_figure(figure, folder / "confusion.png")
-        if len(result.history) > 1:
-            save_figure(curves_figure(result.history, caption(result)), folder / "curves.png")
+    title = f"{caption(result)}\n{result.test.accuracy:.1%} of test windows, {result.test.case}"
+    figure = confusion_figure(result.test.confusion, result.classes, title)
+    save_figure(figure, folder / "confusion.png")
+    if len(result.history) > 1:
+        save_figure(curves_figure(result.history, caption(result)), folder / "curves.png")
     result.save(folder / "result.json")
     names = ("model", *_FILES) if diagnoser else _FILES
     return [folder / name for name in names if (folder / name).exists()]

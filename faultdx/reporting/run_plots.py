@@ -20,8 +20,7 @@ _PANELS = {
 
 def caption(result: Result) -> str:
     """What every figure of a run must say about itself."""
-    data = f"{result.data} (simulated)" if result.simulated else result.data
-    return f"{result.model} on {data}, split: {result.protocol.title}"
+    return f"{result.model} on {result.data_title}, split: {result.protocol.title}"
 
 
 @styled

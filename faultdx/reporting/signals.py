@@ -1,16 +1,17 @@
 """Waveforms and spectra, side by side."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.signal import periodogram
 
 from faultdx.reporting.plots import styled
 
 _MOST_ROWS = 16
-_COLUMNS = 1500
+_COLUMNS = 3000
 _SEGMENT, _MOST_SEGMENTS = 4096, 256
 
 
@@ -32,13 +33,11 @@ def signals_figure(title: str, traces: Sequence[Trace]) -> Figure:
         shown, figure.subplots(len(shown), 2, squeeze=False), strict=True
     ):
         rate_hz = trace.sample_rate_hz
-        at, values = _outline(trace.signal)
-        left.plot(at / (rate_hz or 1), values, linewidth=0.5)
+        plot_long(left, trace.signal, 1 / (rate_hz or 1), linewidth=0.5)
         left.set(xlabel="time (s)" if rate_hz else "sample", ylabel="amplitude")
         left.set_title(trace.name, loc="left")
         right.plot(*spectrum_db(trace.signal, rate_hz or 1), linewidth=0.7)
         right.set(xlabel=f"frequency ({'Hz' if rate_hz else 'cycles a sample'})", ylabel="PSD (dB)")
-        left.margins(x=0)
         right.margins(x=0)
     return figure
 
@@ -52,8 +51,9 @@ def spectrum_db(signal: np.ndarray, sample_rate_hz: float) -> tuple[np.ndarray, 
     return frequencies[1:], 10 * np.log10(power.mean(axis=0)[1:] + 1e-30)
 
 
-def _outline(signal: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The lowest and highest of each stretch, so that no impact is lost from a long signal."""
-    starts = np.arange(0, len(signal), -(-len(signal) // _COLUMNS))
-    extremes = np.minimum.reduceat(signal, starts), np.maximum.reduceat(signal, starts)
-    return starts.repeat(2), np.column_stack(extremes).ravel()
+def plot_long(axes: Axes, y: np.ndarray, step: float, start: float = 0.0, **style: Any) -> None:
+    """Plot a series by each column's lowest and highest value, so that no peak is lost."""
+    at = np.arange(0, len(y), -(-len(y) // _COLUMNS))
+    pairs = np.column_stack([np.minimum.reduceat(y, at), np.maximum.reduceat(y, at)])
+    axes.plot(start + step * at.repeat(2), pairs.ravel(), **style)
+    axes.margins(x=0)

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, fields, replace
 from pathlib import Path
-from typing import Any
 
 import optuna
 from optuna.trial import FrozenTrial, TrialState
@@ -16,13 +15,14 @@ from faultdx import experiment
 from faultdx.components import Count, build, call, checked, locate
 from faultdx.config import Config, flatten, key_of, settings_of, with_values
 from faultdx.data import cache
-from faultdx.data.recording import Dataset, Recording
+from faultdx.data.recording import Dataset
 from faultdx.errors import UserError
+from faultdx.handover import Handover
 from faultdx.launchers import Failure, open_launcher
 from faultdx.search.optimizers import Plan
 from faultdx.search.space import Space
 from faultdx.search.store import open_study
-from faultdx.search.trials import Job, Objective, Outcome, Pruning, Trial, hold, merit, run_trial
+from faultdx.search.trials import Job, Objective, Outcome, Pruning, Trial, merit, run_trial
 
 SWEEP_KEYS = ("optimizer", "launcher", "trials", "workers", "storage", "objective", "pruning")
 # These may differ between the commands that make up one sweep. The fingerprint covers data.root.
@@ -31,12 +31,6 @@ _FEWEST_ROUNDS = 6
 _PATIENCE = 30  # A sweep stops if this many trials fail before any succeeds.
 
 log = logging.getLogger(__name__)
-
-
-def tune(config: Config, dataset: Dataset | None = None) -> dict[str, Any]:
-    """The winning values, by dotted key, for a config composed as `sweep`. Writes no files."""
-    with open_search(config, dataset or experiment.load_dataset(config)) as search:
-        return search.run().settings
 
 
 @contextmanager
@@ -105,16 +99,12 @@ class Search:
 
     def run(self, meanwhile: Callable[[], None] = lambda: None) -> Trial:
         """Run the remaining trials and give the best. `meanwhile` is called while workers train."""
-        hold(self.dataset)
-        try:
-            if len(self.trials) < self.total:
-                # Trials that run together can't learn from each other.
-                most = max(self.total // _FEWEST_ROUNDS, 2)
-                with open_launcher(self.config, self.config["config_dir"], most) as launcher:
-                    for job, outcome in launcher.map(run_trial, self._jobs(), meanwhile):
-                        self._collect(job.number, outcome)
-        finally:
-            hold(None)
+        if len(self.trials) < self.total:
+            # Trials that run together can't learn from each other.
+            most = max(self.total // _FEWEST_ROUNDS, 2)
+            with open_launcher(self.config, self.config["config_dir"], most) as launcher:
+                for job, outcome in launcher.map(run_trial, self._jobs(), meanwhile):
+                    self._collect(job.number, outcome)
         if self.best is None:
             reasons = [each.error for each in self.trials]
             commonest = max(reasons, key=reasons.count)
@@ -127,8 +117,7 @@ class Search:
         return build(self.config["optimizer"], "optimizer", plan=plan)
 
     def _jobs(self) -> Iterator[Job]:
-        base = for_training(self.config)
-        given = _portable(self.dataset) if "_target_" not in base["data"] else None
+        base, data = for_training(self.config), Handover.of(self.dataset, self.config)
         while (self._orphans or self._unasked) and (len(self.trials) < _PATIENCE or self.best):
             trial = self._ask()
             settings = self.space.values(trial.params)
@@ -138,10 +127,7 @@ class Search:
                 self._share(twin)
             elif not under_way:
                 config, rivals = with_values(base, settings), self.pruning.rivals(self.trials)
-                fingerprint = self.dataset.fingerprint
-                yield Job(
-                    trial.number, config, fingerprint, self.objective, self.pruning, rivals, given
-                )
+                yield Job(trial.number, config, data, self.objective, self.pruning, rivals)
 
     def _ask(self) -> optuna.Trial:
         if not self._orphans:
@@ -185,13 +171,3 @@ class Search:
             estimate=trial.user_attrs.get("estimate"),
             **trial.user_attrs["outcome"],
         )
-
-
-def _portable(dataset: Dataset) -> Dataset:
-    """With its samples in the cache, so that a job carries only their paths."""
-
-    def stored(recording: Recording) -> Recording:
-        values = cache.fetch(recording.digest, lambda: ([recording.signal], {}))
-        return replace(recording, values=values)
-
-    return replace(dataset, recordings=tuple(map(stored, dataset.recordings)))

@@ -8,11 +8,9 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from faultdx import experiment
-from faultdx.components import Count, NonNegative, Share, locate
+from faultdx.components import Count, NonNegative, Share
 from faultdx.config import Config
-from faultdx.data.folds import Fold
-from faultdx.data.recording import Dataset
-from faultdx.errors import UserError
+from faultdx.handover import Handover
 from faultdx.learners.monitor import Progress
 
 Objective = Literal["error", "loss"]
@@ -93,12 +91,10 @@ class Job:
 
     number: int
     config: Config
-    fingerprint: str
+    data: Handover
     objective: Objective
     pruning: Pruning
     rivals: list[Curve]
-    dataset: Dataset | None = None
-    """Only for data that was handed over in memory, which the config can't load."""
 
 
 class _Pruned(Exception):
@@ -112,11 +108,8 @@ def run_trial(job: Job) -> Outcome:
     kept: dict[str, float] = {}
 
     def report(progress: Progress) -> None:
-        history.append({"step": progress.step, **progress.metrics})
-        if progress.best:
-            kept.update(
-                {key: progress.metrics[f"validation_{key}"] for key in ("loss", "accuracy")}
-            )
+        history.append(progress.row)
+        kept.update(progress.kept)
         error = 1 - kept["accuracy"] + kept["loss"] / 1000
         curve.append((progress.done, error if job.objective == "error" else kept["loss"]))
         if job.pruning.hopeless(*curve[-1], job.rivals):
@@ -128,8 +121,8 @@ def run_trial(job: Job) -> Outcome:
     level = logger.level
     logger.setLevel(logging.ERROR)
     try:
-        dataset, fold = _data(job)
-        locate(job.config["learner"]["_target_"])  # Its import is no part of the training time.
+        dataset, fold = job.data.open(job.config)
+        experiment.warm_up(job.config)
         started = time.perf_counter()
         experiment.fit(job.config, dataset, fold, report)
     except _Pruned:
@@ -140,29 +133,3 @@ def run_trial(job: Job) -> Outcome:
     return Outcome(
         state=state, value=curve[-1][1], validation=kept, curve=curve, history=history, fit_s=fit_s
     )
-
-
-_datasets: dict[str, Dataset] = {}
-_folds: dict[str, Fold] = {}
-
-
-def hold(dataset: Dataset | None) -> None:
-    """Keep a dataset for this process's trials, in place of the last."""
-    _datasets.clear()
-    _folds.clear()
-    if dataset:
-        _datasets[dataset.fingerprint] = dataset
-
-
-def _data(job: Job) -> tuple[Dataset, Fold]:
-    """Loaded and split once a process."""
-    if job.fingerprint not in _datasets:
-        hold(job.dataset or experiment.load_dataset(job.config))
-    if job.fingerprint not in _datasets:
-        raise UserError("A worker read other data than the sweep began with. Check its copy.")
-    dataset = _datasets[job.fingerprint]
-    key = repr([job.config[name] for name in ("split", "fold", "seed", "window")])
-    if key not in _folds:
-        _folds.clear()
-        _folds[key] = experiment.pick_fold(job.config, dataset)
-    return dataset, _folds[key]

@@ -129,8 +129,10 @@ def _channels(
     matches = (_RPM_IN_NAME.match(stem, at) for at in range(len(stem)))
     in_name = max((float(each[1] or each[2]) for each in matches if each), default=None)
     return [
-        replace(each, rpm=source.rpm or rpm or each.rpm or in_name)
-        for each in source.read_each(channel=channel, sample_rate_hz=sample_rate, cache=False)
+        replace(each, rpm=each.rpm or in_name)
+        for each in source.read_each(
+            channel=channel, sample_rate_hz=sample_rate, rpm=rpm, cache=False
+        )
     ]
 
 

@@ -8,10 +8,12 @@ from faultdx.comparison import store
 from faultdx.comparison.cells import Cell, Comparison, grouped
 from faultdx.comparison.grid import Named, expand
 from faultdx.comparison.plan import Planner
+from faultdx.comparison.running import Job, run_cell
 from faultdx.components import checked
 from faultdx.config import CHAINS, as_overrides, groups
 from faultdx.data.recording import Dataset
-from faultdx.launchers import Failure, Launcher, open_launcher
+from faultdx.handover import Handover
+from faultdx.launchers import Failure, open_launcher
 from faultdx.reporting.comparison_folder import claim_folder, write_comparison
 from faultdx.storage import StrPath
 from faultdx.tracking import Status, Tracker
@@ -87,16 +89,14 @@ def _ended(cells: list[Cell], planner: Planner) -> Iterator[tuple[int, Cell]]:
     yield from ((n, each) for n, each in enumerate(cells) if each.result or each.failure)
     if not waiting:
         return
-    from faultdx.comparison.running import Job, run_cell
 
-    config = planner.grid.config
-    with open_launcher(config, config["config_dir"]) as launcher:
-        jobs = []
-        for key, twins in waiting.items():
-            dataset = planner.dataset(twins[0].config)
-            sent = dataset if type(launcher) is Launcher or planner.in_memory else None
-            pictured = any(each.pictured for each in twins)
-            jobs.append(Job(key, twins[0].config, pictured, dataset.fingerprint, sent))
+    jobs, handovers = [], dict[Dataset, Handover]()
+    for key, twins in waiting.items():
+        config, pictured = twins[0].config, any(each.pictured for each in twins)
+        dataset = planner.dataset(config)
+        data = handovers.setdefault(dataset, Handover.of(dataset, config))
+        jobs.append(Job(key, config, pictured, data))
+    with open_launcher(planner.grid.config, planner.grid.config["config_dir"]) as launcher:
         for job, outcome in launcher.map(run_cell, jobs):
             for cell in waiting[job.key]:
                 if isinstance(outcome, Failure):

@@ -11,7 +11,7 @@ from faultdx import experiment
 from faultdx.components import call, checked
 from faultdx.config import Config, key_of
 from faultdx.data.folds import Fold, Protocol, Span
-from faultdx.data.marks import marks
+from faultdx.data.marks import owned_marks
 from faultdx.data.recording import Dataset, Recording
 from faultdx.data.resample import same_rate
 from faultdx.diagnoser import Diagnoser
@@ -113,9 +113,8 @@ def _test_part(config: Config, dataset: Dataset, diagnoser: Diagnoser) -> Fold:
 
 
 def _refuse_seen(diagnoser: Diagnoser, spans: list[Span]) -> None:
-    each = [marks(span) for span in spans]
-    owners = np.repeat(np.arange(len(spans)), [len(found) for found in each])
-    seen = owners[np.isin(np.concatenate(each), diagnoser.seen_marks)]
+    marks, owners = owned_marks(spans)
+    seen = owners[np.isin(marks, diagnoser.seen_marks)]
     if len(seen):
         sources = dict.fromkeys(spans[n].recording.source for n in seen)
         raise UserError(

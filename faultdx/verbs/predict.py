@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -68,10 +68,10 @@ def predict(
             recording = source.read(
                 channel=channel,
                 sample_rate_hz=sample_rate,
+                rpm=rpm,
                 trained_on=diagnoser.design.channels,
                 cache=False,
             )
-            recording = replace(recording, rpm=source.rpm or rpm or recording.rpm)
             return Prediction(source.path, diagnoser.diagnose(recording))
         except UserError as error:
             return Prediction(source.path, error=str(error))

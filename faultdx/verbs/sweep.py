@@ -8,7 +8,7 @@ from typing import Any
 
 from faultdx import experiment
 from faultdx.components import call, checked
-from faultdx.config import as_overrides, key_of, to_yaml, with_values
+from faultdx.config import as_if_typed, to_yaml
 from faultdx.data.recording import Dataset
 from faultdx.reporting import sweep_plots
 from faultdx.reporting.plots import save_figure
@@ -66,9 +66,8 @@ def sweep(
     dataset = dataset or experiment.load_dataset(config)
     fold = experiment.pick_fold(config, dataset)
     call(Testing, config["test"], "test")  # A mistake here must not wait for the winner.
-    named = f"{dataset.name} (simulated)" if dataset.simulated else dataset.name
     method = f"{choices['optimizer']} sweep of {choices['model']}"
-    title = f"{method} on {named}, split: {fold.protocol.title}"
+    title = f"{method} on {dataset.title}, split: {fold.protocol.title}"
 
     with open_search(config, dataset, folder) as search:
         tags = {"protocol": fold.protocol.title, "fingerprint": dataset.fingerprint}
@@ -116,9 +115,7 @@ def _write_trials(search: Search, folder: Path) -> list[dict[str, Any]]:
 def _test(search: Search, best: Trial, folder: Path, logbook: Logbook) -> Result:
     """Train the winner as `faultdx train best.yaml` would, unless this folder already has."""
     values = best.settings | {"train.tuned_trials": search.total}
-    config = with_values(for_training(search.config), values)
-    own = [each for each in config["overrides"] if key_of(each) not in values]
-    config["overrides"] = own + as_overrides([], values)
+    config = as_if_typed(for_training(search.config), values)
     note = f"# Trial {best.number} of {search.total}. To train it: faultdx train best.yaml\n"
     write_text(folder / "best.yaml", note + to_yaml({"overrides": config["overrides"]}))
     with suppress(OSError, ValueError):

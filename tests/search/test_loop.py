@@ -10,8 +10,10 @@ from faultdx import experiment
 from faultdx.config import compose, with_values
 from faultdx.errors import UserError
 from faultdx.launchers import Launcher
-from faultdx.search.loop import open_search, tune
+from faultdx.learners.monitor import Progress
+from faultdx.search.loop import open_search
 from faultdx.search.trials import Pruning
+from tests.helpers import tune
 
 SMALL = ["data.seconds=1", "data.units=1", "data.speeds=[1800]", "workers=1"]
 BASE = compose(["model=woa_cnn", "optimizer=woa", "trials=20", *SMALL], "sweep")
@@ -34,8 +36,7 @@ def fits(monkeypatch):
         for epoch in range(1, 6):
             log.epochs += 1
             loss = abs(math.log10(config["solver"]["lr"]) + 3) + 1 / epoch
-            metrics = {"validation_loss": loss, "validation_accuracy": 1.0}
-            report(SimpleNamespace(step=epoch, done=epoch / 5, metrics=metrics, best=True))
+            report(Progress(epoch, epoch / 5, {}, {"loss": loss, "accuracy": 1.0}, None))
 
     monkeypatch.setattr(experiment, "fit", fit)
     return log

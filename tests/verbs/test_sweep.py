@@ -13,8 +13,8 @@ import pytest
 import faultdx
 from faultdx import experiment
 from faultdx.config import compose
-from faultdx.search.loop import tune
-from faultdx.tracking import _client
+from faultdx.tracking.store import open_client
+from tests.helpers import tune
 
 NETWORK = """
 import os, time
@@ -66,7 +66,7 @@ def rows(folder):
 
 
 def children(run_id):
-    client = _client()
+    client = open_client()
     experiments = [client.get_run(run_id).info.experiment_id]
     return client.search_runs(experiments, f"tags.mlflow.parentRunId = '{run_id}'")
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import faultdx
-from faultdx import tracking
+from faultdx.tracking.store import open_client
 from tests.helpers import QUICK, RATE_HZ, tone, tones, write_tones
 
 
@@ -22,7 +22,7 @@ def test_a_run_writes_its_folder(trained):
 
 
 def test_a_run_is_logged_to_mlflow(trained):
-    client = tracking._client()
+    client = open_client()
     run = client.get_run(trained.run_id)
     assert run.info.status == "FINISHED" and run.data.tags["protocol"] == "time"
     assert run.data.params["window.length"] == "256"
@@ -161,3 +161,20 @@ def test_real_recordings_train(real_data, data, least):
         ).test.accuracy
         > least
     )
+
+
+def test_noise_is_the_same_however_many_spans_are_held_at_once(monkeypatch):
+    def probabilities():
+        result = faultdx.train(*QUICK, data=tones(seeds=(0, 1)), test={"snr_db": -15})
+        return result.test.predictions.probabilities
+
+    together = probabilities()
+    monkeypatch.setattr("faultdx.scoring._NOISY_VALUES", 2500)
+    np.testing.assert_allclose(probabilities(), together, atol=1e-5)
+
+
+def test_a_home_that_looks_like_a_url_is_logged_to(tmp_path, monkeypatch):
+    monkeypatch.setenv("FAULTDX_HOME", str(tmp_path / "50%20 #é"))
+    result = faultdx.train(*QUICK, data=tones())
+    assert faultdx.load(result.run_id).classes == tuple(result.classes)
+    assert [each.name for each in tmp_path.iterdir()] == ["50%20 #é"]

@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from faultdx.data.assemble import assemble
+from faultdx.data.assemble import assemble, with_conditions
 from faultdx.data.manifest import NUMERIC, RENAMED, typed
 from faultdx.data.recording import Dataset, Recording
 from faultdx.errors import UserError
@@ -59,13 +58,6 @@ def from_arrays(
         known = {RENAMED.get(field, field): value for field, value in fields.items()}
         recordings.append(Recording(values, source=source, channels=tuple(channels), **known))
     return assemble(name, with_conditions(recordings))
-
-
-def with_conditions(recordings: list[Recording]) -> list[Recording]:
-    """Where no condition is named, the shaft speed serves as one."""
-    if any(each.condition for each in recordings) or not all(each.rpm for each in recordings):
-        return recordings
-    return [replace(each, condition=f"{each.rpm:g}") for each in recordings]
 
 
 def _as_signal(signal: ArrayLike, source: str) -> np.ndarray:

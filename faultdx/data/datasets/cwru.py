@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Literal
 from urllib.parse import unquote
 
-from faultdx.data.assemble import assemble, select_classes
-from faultdx.data.datasets.public import catalogue, dataset_folder, download_missing, several
+from faultdx.data.assemble import assemble, select_classes, several
+from faultdx.data.datasets.public import catalogue, dataset_folder, download_missing
 from faultdx.data.readers import DATA_KEYS, read
 from faultdx.data.recording import Dataset, Recording
 from faultdx.errors import UserError, listing

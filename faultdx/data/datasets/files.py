@@ -1,12 +1,11 @@
 """A user's own recordings, labelled by their folders, their names or a manifest."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from faultdx.components import Positive
-from faultdx.data.assemble import assemble, select_classes
-from faultdx.data.datasets.arrays import with_conditions
+from faultdx.data.assemble import assemble, select_classes, with_conditions, within_memory
 from faultdx.data.manifest import PARTS
 from faultdx.data.readers import DATA_KEYS
 from faultdx.data.readers.contents import folded
@@ -53,17 +52,23 @@ def load_files(
             f"The manifest names {len(missing)} file(s) that don't exist: {listing(missing, 3)}. "
             "Write each path from the manifest's folder."
         )
-    recordings: list[Recording] = []
-    for source in sources:
-        # Later files may hold the same columns in another order, so the first one's names lead.
-        follows = channels == "all" and recordings
-        recording = source.read(
-            channel=None if follows else channels,
-            trained_on=recordings[0].channels if follows else trained_on,
-            sample_rate_hz=sample_rate,
-            keys=DATA_KEYS,
-        )
-        recordings.append(prepare(replace(recording, rpm=source.rpm or rpm or recording.rpm)))
+
+    def read_all() -> Iterator[Recording]:
+        chosen, names = channels, trained_on
+        for source in sources:
+            recording = source.read(
+                channel=chosen,
+                sample_rate_hz=sample_rate,
+                rpm=rpm,
+                trained_on=names,
+                keys=DATA_KEYS,
+            )
+            # Later files may hold the same columns in another order, so the first one's names lead.
+            if chosen == "all":
+                chosen, names = None, recording.channels
+            yield prepare(recording)
+
+    recordings = list(within_memory(read_all()))
     return assemble("files", with_conditions(recordings), classes=wanted, notes=notes)
 
 

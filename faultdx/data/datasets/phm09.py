@@ -5,8 +5,8 @@ from itertools import product
 from pathlib import Path
 from typing import Literal
 
-from faultdx.data.assemble import assemble, select_classes
-from faultdx.data.datasets.public import dataset_folder, download_missing, several
+from faultdx.data.assemble import assemble, select_classes, several
+from faultdx.data.datasets.public import dataset_folder, download_missing
 from faultdx.data.readers import DATA_KEYS, read
 from faultdx.data.recording import Dataset, Part
 

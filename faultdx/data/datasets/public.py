@@ -4,11 +4,11 @@ import csv
 import hashlib
 import logging
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from faultdx.errors import UserError, listing
 from faultdx.storage import StrPath, atomic, data_home
@@ -49,15 +49,6 @@ def dataset_folder(dataset: str, root: StrPath | None) -> Path:
     if folder.is_file():
         raise UserError(f"data.root={root} is a file. Set it to the dataset's folder.")
     return folder / dataset if (folder / dataset).is_dir() else folder
-
-
-def several(value: Any, key: str, default: Sequence[Any] = ()) -> list[Any]:
-    """A setting that takes one value or a list, as a list without repeats."""
-    value = list(default) if value is None else value
-    values = list(dict.fromkeys(value)) if isinstance(value, list | tuple) else [value]
-    if not values:
-        raise UserError(f"data.{key} is empty. Name at least one.")
-    return values
 
 
 def download_missing(dataset: str, folder: Path, names: Iterable[str]) -> None:

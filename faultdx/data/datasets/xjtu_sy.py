@@ -4,8 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from faultdx.data.assemble import assemble, select_classes
-from faultdx.data.datasets.public import dataset_folder, several
+from faultdx.data.assemble import assemble, select_classes, several
+from faultdx.data.datasets.public import dataset_folder
 from faultdx.data.readers import DATA_KEYS, read
 from faultdx.data.recording import Dataset
 from faultdx.errors import UserError, listing

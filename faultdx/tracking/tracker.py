@@ -1,14 +1,10 @@
-"""The record of runs in MLflow: its only importer, and never the only copy of a result."""
+"""Log runs, in such a way that a failure to log costs only a warning."""
 
 import logging
 import os
 import re
-import sqlite3
-import subprocess
-import sys
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import closing
 from functools import wraps
 from pathlib import Path
 from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
@@ -16,30 +12,17 @@ from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
 from filelock import FileLock
 
 from faultdx.config import flatten, settings_of, without_passwords
-from faultdx.errors import UserError
 from faultdx.result import Result
-from faultdx.storage import atomic, home
+from faultdx.storage import home
+from faultdx.tracking.store import open_client, tracking_uri
 
 Status = Literal["FINISHED", "FAILED", "KILLED"]
 P = ParamSpec("P")
 T = TypeVar("T")
 
-# MLflow's own defaults retry a dead server for minutes, and print as they go.
-_QUICK_AND_QUIET = {
-    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
-    "MLFLOW_HTTP_REQUEST_TIMEOUT": "10",
-    "MLFLOW_LOGGING_LEVEL": "ERROR",
-    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
-    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
-}
-
 _KIND = {"mlflow.experimentKind": "custom_model_development"}  # Or the UI opens on LLM pages.
 
 log = logging.getLogger(__name__)
-
-
-def tracking_uri() -> str:
-    return os.environ.get("MLFLOW_TRACKING_URI") or _sqlite_uri(home() / "mlflow.db")
 
 
 def _harmless(
@@ -135,7 +118,6 @@ class Tracker:
         parent: str | None = None,
     ) -> str | None:
         """Log a finished run whole, and give its id."""
-        data = f"{result.data} (simulated)" if result.simulated else result.data
         tags = {
             "protocol": result.protocol.title,
             "simulated": result.simulated,
@@ -143,7 +125,7 @@ class Tracker:
             "mlflow.note.content": result.protocol.statement,
         }
         run_id = self.start(
-            name or f"{result.model} on {data}, {result.protocol.title}",
+            name or f"{result.model} on {result.data_title}, {result.protocol.title}",
             parent=parent,
             tags=tags,
             started_s=time.time() - result.timing.get("fit_s", 0),
@@ -169,7 +151,7 @@ class Tracker:
             home().mkdir(parents=True, exist_ok=True)
             # Processes that create the store or the experiment together can ruin it.
             with FileLock(home() / ".mlflow.lock"):
-                client = _client(create=True)
+                client = open_client(create=True)
                 name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or "faultdx"
                 if found := client.get_experiment_by_name(name):
                     self._connection = client, found.experiment_id
@@ -178,87 +160,6 @@ class Tracker:
                     artifacts = None if served else (home() / "artifacts").as_uri()
                     self._connection = client, client.create_experiment(name, artifacts, _KIND)
         return self._connection
-
-
-def download_model(run_id: str, folder: Path) -> Path:
-    """Copy a logged run's model into `folder`."""
-    try:
-        return Path(_client().download_artifacts(run_id, "model", str(folder)))
-    except Exception as error:
-        raise UserError(
-            f"MLflow at {without_passwords(tracking_uri())} has no model for run {run_id}. "
-            "Check the id, and FAULTDX_HOME or MLFLOW_TRACKING_URI."
-        ) from error
-
-
-def ui_process(host: str, port: int, log_file: Path) -> "subprocess.Popen[bytes]":
-    """Start MLflow's UI on the store, with two processes instead of sixteen."""
-    command = [sys.executable, "-m", "mlflow", "server", "--host", host, "--port", str(port)]
-    settings = {
-        "MLFLOW_BACKEND_STORE_URI": tracking_uri(),  # Not an argument: it may hold a password.
-        "MLFLOW_WORKERS": "1",
-        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
-        # Features for language models, which would reach out to the network.
-        "MLFLOW_ENABLE_AI_GATEWAY": "false",
-        "MLFLOW_MODEL_CATALOG_URI": "",
-    }
-    with log_file.open("wb") as output:
-        return subprocess.Popen(
-            command, env=os.environ | settings, cwd=home(), stdout=output, stderr=output
-        )
-
-
-def _client(create: bool = False) -> Any:
-    for name, value in _QUICK_AND_QUIET.items():
-        os.environ.setdefault(name, value)
-    from mlflow import MlflowClient
-
-    store = home() / "mlflow.db"
-    if tracking_uri() == _sqlite_uri(store):
-        if not store.exists():
-            if not create:
-                raise FileNotFoundError(store)
-            _create_store(store)
-        _follow_move(store)
-    return MlflowClient(tracking_uri())
-
-
-def _follow_move(store: Path) -> None:
-    """MLflow keeps absolute paths to artifacts, which go stale when FAULTDX_HOME is moved."""
-    here = (store.parent / "artifacts").as_uri()
-    stale = (
-        "SELECT artifact_location FROM experiments WHERE artifact_location LIKE 'file:%/artifacts'"
-    )
-    with closing(sqlite3.connect(store, timeout=30)) as database, database:
-        for (there,) in set(database.execute(stale)) - {(here,)}:
-            for table, column in (("experiments", "artifact_location"), ("runs", "artifact_uri")):
-                update = f"UPDATE {table} SET {column} = replace({column}, ?, ?)"
-                database.execute(update, (there, here))
-
-
-def _create_store(path: Path) -> None:
-    """Built aside, as a store whose creation was killed half-way can never be opened."""
-    from mlflow.store.db.utils import _initialize_tables
-    from sqlalchemy import create_engine, event
-    from sqlalchemy.engine import Engine
-
-    def unsynced(connection: Any, record: Any) -> None:
-        connection.execute("PRAGMA synchronous=OFF")
-
-    logging.getLogger("mlflow.store.db.utils").setLevel(logging.WARNING)
-    with atomic(path) as draft:
-        engine = create_engine(_sqlite_uri(draft))
-        # MLflow's migrations would wait for the disk hundreds of times.
-        event.listen(Engine, "connect", unsynced)
-        try:
-            _initialize_tables(engine)
-        finally:
-            event.remove(Engine, "connect", unsynced)
-            engine.dispose()
-
-
-def _sqlite_uri(path: Path) -> str:
-    return f"sqlite:///{path.as_posix()}"
 
 
 def _name(key: str) -> str:

@@ -1,0 +1,117 @@
+"""Compose the YAML files and the overrides with Hydra. No DictConfig gets past here."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import hydra
+import yaml
+from hydra.errors import HydraException
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from faultdx.components import use_config_dir
+from faultdx.config.overrides import TEXT_KEYS, alternatives, for_hydra, key_of, quote, unquoted
+from faultdx.config.values import Config, flatten, unknown_key, with_values, without_passwords
+from faultdx.errors import UserError, suggest
+from faultdx.storage import StrPath
+
+BUILT_IN = Path(str(files("faultdx.conf")))
+CHAINS = ("augment", "preprocessing")
+"""Groups that take a list of steps."""
+
+# What a model or dataset sets for its own choice in these groups means nothing to another choice.
+_SWAPPABLE = ("learner", "solver", "split")
+
+
+def compose(
+    overrides: Iterable[str] = (), name: str = "config", config_dir: StrPath | None = None
+) -> Config:
+    """The root config `name` with overrides applied. Of two for one key, the later wins.
+
+    Beside the settings it has `choices` (the option taken in each group), `overrides` and
+    `config_dir`, which together reproduce it.
+    """
+    folder = use_config_dir(config_dir)
+    given = {key_of(each): each for each in overrides}
+    if "window.seconds" in given:
+        given.setdefault("window.length", "window.length=null")  # A length would take precedence.
+    options = groups(folder)
+    for key, override in given.items():
+        _check(key, override, options)
+    settings = {key: for_hydra(each) for key, each in given.items() if key not in TEXT_KEYS}
+    config, choices = _compose(name, settings, folder)
+
+    if swapped := [group for group in _SWAPPABLE if group in given]:
+        others = {key: settings[key] for key in settings if key in options and key not in swapped}
+        own = _compose(name, others, folder)[1]
+        for group in swapped:
+            if choices[group] != own.get(group):
+                within = {key: settings[key] for key in settings if key.startswith(f"{group}.")}
+                config[group] = _compose(f"{group}/{choices[group]}", within, folder)[0][group]
+    for group in CHAINS:
+        if group in config or group in choices:
+            # A model's values for a step that was not chosen leave a stub with no target.
+            steps = config.get(group) or {}
+            config[group] = {step: spec for step, spec in steps.items() if "_target_" in spec}
+            choices[group] = "+".join(config[group]) or choices.get(group) or "none"
+    for key in TEXT_KEYS & set(given):
+        if key not in dict(flatten(config)) and not given[key].startswith("+"):
+            raise unknown_key(key, config)
+        config = with_values(config, {key: unquoted(given[key].partition("=")[2])})
+    return config | {
+        "choices": {group: choices[group] for group in options if choices.get(group)},
+        "overrides": list(given.values()),
+        "config_dir": str(folder) if folder else None,
+    }
+
+
+def groups(config_dir: StrPath | None = None) -> dict[str, list[str]]:
+    """Each group's options, built in and the user's."""
+    options: dict[str, list[str]] = {}
+    for root in [BUILT_IN, *([Path(config_dir)] if config_dir else [])]:
+        for path in sorted(root.glob("*/*.yaml")):
+            group = path.parent.name
+            if root != BUILT_IN and group not in options:
+                continue
+            if path.stem in options.setdefault(group, []):
+                raise UserError(
+                    f"{path} has the name of a built-in config, which would hide it. Rename it."
+                )
+            options[group].append(path.stem)
+    return options
+
+
+def _compose(name: str, settings: Mapping[str, str], folder: Path | None) -> tuple[Config, Config]:
+    search = [f"hydra.searchpath=[{quote(f'file://{folder}')}]"] if folder else []
+    try:
+        with hydra.initialize_config_dir(str(BUILT_IN), version_base="1.3"):
+            composed = hydra.compose(name, [*search, *settings.values()], return_hydra_config=True)
+        choices = dict(composed.hydra.runtime.choices)
+        own = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
+        config: Any = OmegaConf.to_container(own, resolve=True, throw_on_missing=True)
+    except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
+        unknown = re.match(r"Could not override '(.+?)'", str(error))
+        if unknown and unknown[1] in settings:
+            chosen = {key: settings[key] for key in settings if key in groups(folder)}
+            chosen.pop(unknown[1], None)
+            raise unknown_key(unknown[1], _compose(name, chosen, folder)[0]) from None
+        reason = " ".join(f"{error} {error.__cause__ or ''}".split("See http")[0].split())
+        raise UserError(f"The settings can't be read: {without_passwords(reason)}") from None
+    return config, choices
+
+
+def _check(key: str, override: str, options: Mapping[str, Sequence[str]]) -> None:
+    value = override.partition("=")[2]
+    if key not in TEXT_KEYS and len(alternatives(override)) > 1:
+        raise UserError(
+            f"{override} is a grid, which only `faultdx compare` runs. "
+            f"For one list, write {key}=[{value}]."
+        )
+    if key in options and not override.startswith("~"):
+        names = re.findall(r"[^][,'\"\s]+", value) if key in CHAINS else [value.strip("'\"")]
+        for name in names:
+            if name not in options[key] and (key, name) != ("experiment", "null"):
+                raise UserError(f"{key}={name} is not an option. {suggest(name, options[key])}")
