@@ -3,6 +3,7 @@ defaults:
   - optimizer: tpe
   - launcher: local
   - config
+  - tuning
 
 # Any key takes a comma list, and every combination is run: model=wdcnn,resnet data=cwru,phm09
 seeds: 3 # runs of each fold, from `seed` up. Every fold is run unless fold= is typed
@@ -17,11 +18,6 @@ figures: [pdf, png] # formats to save, of pdf, png and svg; null draws none, eve
 clock: wall # wall, or cpu: the processor's time, which holds on a busy machine
 
 trials: 0 # tune each row with this many trials, afresh on every fold and seed
-objective: error # of the tuning, on validation data: error or loss
-pruning:
-  enabled: true # stop a trial that is behind all the leaders at the same point of training
-  leaders: 3 # how many of the best finished trials those are
-  after: 0.1 # the share of its training that every trial gets
 
 quick: false # a trial run at a tiny size, on the simulator; its scores mean nothing
 quick_settings: # an experiment adds `own`, and more under the name of a protocol

@@ -1,9 +1,9 @@
 """How soon `faultdx sweep` reaches the validation loss that the plain way ends with.
 
 woa_cnn on PHM09, with 10 whales for 8 iterations. Both start from the same whales, and each is
-timed as a whole command, imports and all. A second sweep, unpruned, shows what pruning costs.
+timed as a whole command, imports and all.
 
-python -m scripts.bench_sweep [--seeds 3] [--full]
+python -m scripts.bench_sweep [--seeds 3] [--small]
 """
 
 import argparse
@@ -83,8 +83,7 @@ def measure(overrides: list[str], folder: Path) -> dict[str, float]:
     save_inputs(config, folder / "inputs.safetensors")
     sweep, began_s, wall_s = ours([*overrides, f"output={folder / 'pruned'}"])
     target, plain_s = plain(config, sweep, folder)
-    whole, _, whole_s = ours([*overrides, "pruning.enabled=false", f"output={folder / 'whole'}"])
-    assert sweep.result and sweep.best and whole.result
+    assert sweep.result and sweep.best
 
     finished = [trial for trial in sweep.trials if trial.state == "COMPLETE"]
     reached = [trial.ended_s - began_s for trial in finished if trial.validation["loss"] <= target]
@@ -99,9 +98,7 @@ def measure(overrides: list[str], folder: Path) -> dict[str, float]:
         "speed-up (goal: 5; 0 if not reached)": plain_s / reached_s,
         "sweep: final loss": sweep.best.validation["loss"],
         "sweep: seconds, with the winner's run": wall_s,
-        "unpruned sweep: seconds": whole_s,
-        "test accuracy, %: pruned": 100 * sweep.result.test.accuracy,
-        "test accuracy, %: unpruned": 100 * whole.result.test.accuracy,
+        "sweep: test accuracy, %": 100 * sweep.result.test.accuracy,
         "seconds before the first trial": first_s - began_s,
         "overhead, %: first trial to last": 100 * (1 - training_s / searching_s),
         "overhead, %: whole command (goal: 5)": 100
@@ -113,15 +110,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--iterations", type=int, default=8)
-    parser.add_argument("--full", action="store_true", help="woa_cnn's own size: far longer")
+    parser.add_argument("--small", action="store_true", help="an eighth of the work")
     options = parser.parse_args()
     size = [f"optimizer.population={WHALES}", f"trials={WHALES * options.iterations}"]
-    overrides = [*TASK, *size, *([] if options.full else SMALL)]
+    overrides = [*TASK, *size, *(SMALL if options.small else [])]
     print(f"{hardware()}\n{' '.join(overrides)}", flush=True)
     runs = []
     for seed in range(options.seeds):
         with tempfile.TemporaryDirectory() as folder:
             runs.append(measure([*overrides, f"seed={seed}"], Path(folder)))
+        print(f"seed {seed}: {runs[-1]}", flush=True)
     columns = [*(f"seed {seed}" for seed in range(options.seeds)), "median", "mean"]
     print(f"\n{'':<40}{''.join(f'{name:>9}' for name in columns)}")
     for name in runs[0]:

@@ -82,7 +82,8 @@ def _options(names: Iterable[str], config_dir: str | None) -> str:
 
 
 def _settings(name: str) -> str:
-    """A root config as written, comments and all, after the one that it builds on."""
+    """A root config as written, comments and all, after those that it builds on."""
     text = (config.BUILT_IN / f"{name}.yaml").read_text(encoding="utf-8")
-    inherited = _settings("config") + "\n\n" if re.search(r"^\s*- config\b", text, re.M) else ""
-    return inherited + re.sub(r"^defaults:\n(\s+- .*\n)+", "", text, flags=re.M).strip()
+    inherited = map(_settings, re.findall(r"^  - (config|tuning)\b", text, re.M))
+    own = re.sub(r"^defaults:\n(\s+- .*\n)+", "", text, flags=re.M).strip()
+    return "\n\n".join([*inherited, own])

@@ -20,9 +20,10 @@ from faultdx.errors import UserError
 from faultdx.handover import Handover
 from faultdx.launchers import Failure, open_launcher
 from faultdx.search.optimizers import Plan
+from faultdx.search.pruning import Pruning
 from faultdx.search.space import Space
 from faultdx.search.store import open_study
-from faultdx.search.trials import Job, Objective, Outcome, Pruning, Trial, merit, run_trial
+from faultdx.search.trials import Job, Objective, Outcome, Trial, merit, rivals, run_trial
 
 SWEEP_KEYS = ("optimizer", "launcher", "trials", "workers", "storage", "objective", "pruning")
 # These may differ between the commands that make up one sweep. The fingerprint covers data.root.
@@ -126,8 +127,8 @@ class Search:
             if twin := next((each for each in self.trials if each.settings == settings), None):
                 self._share(twin)
             elif not under_way:
-                config, rivals = with_values(base, settings), self.pruning.rivals(self.trials)
-                yield Job(trial.number, config, data, self.objective, self.pruning, rivals)
+                config, curves = with_values(base, settings), rivals(self.trials)
+                yield Job(trial.number, config, data, self.objective, self.pruning, curves)
 
     def _ask(self) -> optuna.Trial:
         if not self._orphans:

@@ -1,22 +1,19 @@
-"""One trial: what a worker does, when it gives up, and what is kept of it."""
+"""One trial: what a worker does, and what is kept of it."""
 
 import logging
 import time
-from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from faultdx import experiment
-from faultdx.components import Count, NonNegative, Share
 from faultdx.config import Config
 from faultdx.handover import Handover
 from faultdx.learners.monitor import Progress
+from faultdx.search.pruning import MOST_CURVES, Curve, Pruning
 
 Objective = Literal["error", "loss"]
 State = Literal["COMPLETE", "PRUNED", "FAIL"]
-Curve = list[tuple[float, float]]
-"""At each check: the share of the training that is done, and the objective of the kept state."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,34 +52,15 @@ class Trial(Outcome):
         return head | self.settings | scores | cost | {"error": self.error} | estimate
 
 
-@dataclass(frozen=True)
-class Pruning:
-    """The `pruning` settings."""
-
-    enabled: bool = True
-    leaders: Count = 3
-    margin: NonNegative = 0.2
-    after: Share = 0.1
-
-    def rivals(self, trials: Sequence[Trial]) -> list[Curve]:
-        """The curves that a new trial must keep up with: none until enough have finished."""
-        finished = [each for each in trials if each.state == "COMPLETE" and each.same_as is None]
-        if not self.enabled or len(finished) < self.leaders:
-            return []
-        return [each.curve for each in sorted(finished, key=merit)[: self.leaders]]
-
-    def hopeless(self, done: float, value: float, rivals: Sequence[Curve]) -> bool:
-        """Whether every rival was better, by the margin, at its last check up to this point."""
-        if not rivals or not self.after <= round(done, 6) < 1:
-            return False
-        checks = [bisect_left(curve, done + 1e-6, key=lambda at: at[0]) for curve in rivals]
-        bar = value / (1 + self.margin)
-        return all(n and curve[n - 1][1] < bar for n, curve in zip(checks, rivals, strict=True))
-
-
 def merit(trial: Trial) -> tuple[float | None, int]:
     """A sort key for finished trials, best first."""
     return trial.value, trial.number
+
+
+def rivals(trials: Sequence[Trial]) -> list[Curve]:
+    """The curves that a new trial is judged by, best first."""
+    finished = [each for each in trials if each.state == "COMPLETE" and each.same_as is None]
+    return [each.curve for each in sorted(finished, key=merit)[:MOST_CURVES]]
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,6 @@ from faultdx.errors import UserError
 from faultdx.launchers import Launcher
 from faultdx.learners.monitor import Progress
 from faultdx.search.loop import open_search
-from faultdx.search.trials import Pruning
 from tests.helpers import tune
 
 SMALL = ["data.seconds=1", "data.units=1", "data.speeds=[1800]", "workers=1"]
@@ -66,17 +65,6 @@ def test_pruning_saves_epochs_and_keeps_the_winner(dataset, fits):
     pruned, spent = tune(config, dataset), fits.epochs
     assert tune(with_values(config, {"pruning.enabled": False}), dataset) == pruned
     assert spent < 0.7 * (fits.epochs - spent) == 70
-
-
-def test_a_trial_is_pruned_only_when_behind_every_leader_at_the_same_point():
-    rivals = [[(0.2, 5), (0.6, 2), (1, 1)], [(0.5, 3), (1, 0)]]
-    hopeless = Pruning(margin=0, after=0.3).hopeless
-    assert hopeless(0.5, 5.1, rivals) and hopeless(0.6, 3.1, rivals)
-    assert not hopeless(0.5, 4, rivals), "ahead of the first"
-    assert not hopeless(0.4, 9, rivals), "the second has no check yet"
-    assert not hopeless(1, 9, rivals), "it has finished"
-    assert not hopeless(0.2, 9, rivals[:1]), "too early"
-    assert [Pruning(margin=0.2).hopeless(0.5, value, rivals) for value in (5.9, 6.1)] == [0, 1]
 
 
 class Three(Launcher):
