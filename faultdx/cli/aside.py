@@ -4,7 +4,7 @@ Each takes seconds on one core, and together they would be most of a short train
 """
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
@@ -15,13 +15,11 @@ from faultdx.launchers import Processes
 
 if TYPE_CHECKING:
     from faultdx.result import Result
-    from faultdx.tracking import Tracker
-
-Track = Callable[["Result", list[Path]], str | None]
+    from faultdx.tracking import Track, Tracker
 
 
 @contextmanager
-def tracking_aside() -> Iterator[Track | None]:
+def tracking_aside() -> Iterator["Track | None"]:
     """Yield what logs a result, or None where MLflow is already at hand."""
     if "mlflow" in sys.modules:
         yield None

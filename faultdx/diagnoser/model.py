@@ -1,6 +1,6 @@
 """From raw windows to class probabilities, and from those to a verdict on a recording."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -114,20 +114,29 @@ class Diagnoser(nn.Module):
 
     def diagnose(self, recording: Recording) -> Diagnosis:
         """Diagnose a recording as it was read."""
-        span = Span.of(self.conformed(recording))
+        return self.diagnose_all([recording])[0]
+
+    def diagnose_all(self, recordings: Sequence[Recording]) -> list[Diagnosis]:
+        """Diagnose each. Short ones share a batch, which is several times quicker."""
+        spans = [Span.of(self.conformed(each)) for each in recordings]
         length = self.design.window_length
-        windows = Windows.every(length, [span], length)
+        windows = Windows.every(length, spans, length)
         probabilities = self.probabilities(windows)
-        mean = probabilities.mean(axis=0, dtype=np.float64)
-        doubt = self.familiarity.doubt(recording, span) if self.familiarity else None
-        return Diagnosis(
-            label=self.classes[mean.argmax()],
-            confidence=0.0 if doubt else float(mean.max()),
-            doubt=doubt,
-            classes=self.classes,
-            start_s=windows.start / self.design.sample_rate_hz,
-            probabilities=probabilities,
-        )
+        diagnoses = []
+        for n, (recording, span) in enumerate(zip(recordings, spans, strict=True)):
+            own = slice(*np.searchsorted(windows.span, [n, n + 1]))
+            mean = probabilities[own].mean(axis=0, dtype=np.float64)
+            doubt = self.familiarity.doubt(recording, span) if self.familiarity else None
+            diagnosis = Diagnosis(
+                label=self.classes[mean.argmax()],
+                confidence=0.0 if doubt else float(mean.max()),
+                doubt=doubt,
+                classes=self.classes,
+                start_s=windows.start[own] / self.design.sample_rate_hz,
+                probabilities=probabilities[own],
+            )
+            diagnoses.append(diagnosis)
+        return diagnoses
 
     def conformed(self, recording: Recording, filtered: bool = False) -> Recording:
         """A recording at this model's rate and, unless already `filtered` so, its bandwidth."""

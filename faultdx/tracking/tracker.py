@@ -17,6 +17,8 @@ from faultdx.storage import home
 from faultdx.tracking.store import open_client, tracking_uri
 
 Status = Literal["FINISHED", "FAILED", "KILLED"]
+Track = Callable[[Result, list[Path]], str | None]
+"""Logs a run and its files, and gives its id."""
 P = ParamSpec("P")
 T = TypeVar("T")
 

@@ -20,7 +20,7 @@ from faultdx.reporting.run_folder import write_run
 from faultdx.result import Result
 from faultdx.scoring import Testing
 from faultdx.storage import StrPath, output_folder
-from faultdx.tracking import Tracker
+from faultdx.tracking import Track, Tracker
 from faultdx.verbs.load import Model, load
 from faultdx.verbs.train import configure
 
@@ -36,11 +36,12 @@ def evaluate(
     *overrides: StrPath,
     data: str | Dataset | Mapping[str, Any] | None = None,
     config_dir: StrPath | None = None,
+    track: Track | None = None,
     **settings: Any,
 ) -> Result:
     """Score a model on all of `data` or, if a `split` is named, on that split's test part.
 
-    Settings are given as to `train`. Samples that the model learned from are refused.
+    Settings and `track` are as in `train`. Samples that the model learned from are refused.
     """
     config, dataset = configure("evaluate", overrides, data, config_dir, settings)
     named = {key_of(each) for each in config["overrides"]}
@@ -68,7 +69,7 @@ def evaluate(
 
     result = experiment.assess(diagnoser, config, dataset, fold, testing)
     files = write_run(folder, result)
-    return replace(result, output=folder, run_id=Tracker().log_result(result, files))
+    return replace(result, output=folder, run_id=(track or Tracker().log_result)(result, files))
 
 
 def _as_trained(

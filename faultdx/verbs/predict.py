@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,8 @@ from faultdx.diagnoser import Diagnosis
 from faultdx.errors import UserError
 from faultdx.storage import StrPath
 from faultdx.verbs.load import Model, load
+
+_LOT_BYTES = 2**20
 
 
 @dataclass(frozen=True)
@@ -55,25 +58,48 @@ def predict(
     device: str = "auto",
     config_dir: StrPath | None = None,
 ) -> Iterator[Prediction]:
-    """Diagnose files, folders, globs or a manifest, a file at a time as the result is iterated.
+    """Diagnose files, folders, globs or a manifest, a few at a time as the result is iterated.
 
     A file that can't be diagnosed gives a `Prediction` with an `error`, and the rest go on.
     """
     sources = find_sources(files, pattern)
     diagnoser = load(model, config_dir=config_dir, device=device)
 
-    def diagnose(source: Source) -> Prediction:
+    def diagnose(lot: list[Source]) -> list[Prediction]:
         try:
             # Each file is read once, so caching it would only fill the disk.
-            recording = source.read(
-                channel=channel,
-                sample_rate_hz=sample_rate,
-                rpm=rpm,
-                trained_on=diagnoser.design.channels,
-                cache=False,
-            )
-            return Prediction(source.path, diagnoser.diagnose(recording))
+            recordings = [
+                source.read(
+                    channel=channel,
+                    sample_rate_hz=sample_rate,
+                    rpm=rpm,
+                    trained_on=diagnoser.design.channels,
+                    cache=False,
+                )
+                for source in lot
+            ]
+            found = diagnoser.diagnose_all(recordings)
         except UserError as error:
-            return Prediction(source.path, error=str(error))
+            if len(lot) == 1:
+                return [Prediction(lot[0].path, error=str(error))]
+            return [diagnose([source])[0] for source in lot]
+        return [Prediction(source.path, each) for source, each in zip(lot, found, strict=True)]
 
-    return map(diagnose, sources)
+    return chain.from_iterable(map(diagnose, _lots(sources)))
+
+
+def _lots(sources: list[Source]) -> Iterator[list[Source]]:
+    """Runs of small files, and each large one alone."""
+    lot: list[Source] = []
+    lot_bytes = 0
+    for source in sources:
+        try:
+            size_bytes = source.path.stat().st_size
+        except OSError:
+            size_bytes = _LOT_BYTES  # Reading it will say what is wrong.
+        if lot and lot_bytes + size_bytes > _LOT_BYTES:
+            yield lot
+            lot, lot_bytes = [], 0
+        lot.append(source)
+        lot_bytes += size_bytes
+    yield lot

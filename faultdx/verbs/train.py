@@ -1,9 +1,8 @@
 """Fit one model and score it once."""
 
 import logging
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from faultdx import experiment
@@ -15,7 +14,7 @@ from faultdx.learners.monitor import Report
 from faultdx.reporting.run_folder import write_run
 from faultdx.result import Result
 from faultdx.storage import StrPath, output_folder
-from faultdx.tracking import Tracker
+from faultdx.tracking import Track, Tracker
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +24,7 @@ def train(
     data: str | Dataset | Mapping[str, Any] | None = None,
     config_dir: StrPath | None = None,
     report: Report | None = None,
-    track: Callable[[Result, list[Path]], str | None] | None = None,
+    track: Track | None = None,
     **settings: Any,
 ) -> Result:
     """Train a model, test it, write its folder and log it to MLflow.

@@ -45,6 +45,18 @@ def test_one_bad_file_does_not_stop_the_others(cli, trained, files):
     assert "shorter than the window" in rows[0]["error"] and "gone*.npy" in error
 
 
+def test_files_that_share_a_batch_get_what_they_would_alone(trained, tmp_path):
+    signals = [tone(label, 1, n, noise=3) for label in ("low", "high") for n in (256, 900, 2000)]
+    for n, signal in enumerate(signals):
+        np.save(tmp_path / f"{n}.npy", signal)
+    model = faultdx.load(trained.output)
+    together = faultdx.predict(model, tmp_path, sample_rate=RATE_HZ)
+    for prediction, signal in zip(together, signals, strict=True):
+        found, alone = prediction.diagnosis, model.predict(signal, RATE_HZ)
+        np.testing.assert_allclose(found.probabilities, alone.probabilities, atol=1e-5)
+        assert (found.doubt, list(found.start_s)) == (alone.doubt, list(alone.start_s))
+
+
 def test_an_unknown_rate_is_asked_for(cli, trained, files):
     status, _, error = cli("predict", trained.output, files / "low.npy")
     assert status == 2 and "sample_rate=" in error
