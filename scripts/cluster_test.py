@@ -149,8 +149,12 @@ def prove(work: Path) -> None:
     second = start_node(work, "second", SECOND, f"--address={HEAD}:{RAY_PORT}")
 
     settings = ["model=witness", "optimizer=woa", f"trials={TRIALS}", f"output={output}"]
-    settings += ["launcher=ray", f"launcher.address={HEAD}:{RAY_PORT}", f"storage={url}"]
-    settings += [f"launcher.node_address={HEAD}", "--config-dir", str(own)]
+    on_ray = [
+        "launcher=ray",
+        f"launcher.address={HEAD}:{RAY_PORT}",
+        f"launcher.node_address={HEAD}",
+    ]
+    settings += [*on_ray, f"storage={url}", "--config-dir", str(own)]
     sweep = start(work, "sweep", sys.executable, "-m", "faultdx", "sweep", *settings)
     built = own / "second.built"
     wait_for(
@@ -170,6 +174,10 @@ def prove(work: Path) -> None:
     check(f"all {TRIALS} trials end, and none fails", set(states) <= {"COMPLETE", "PRUNED"})
     check_records(work, output, password)
     print(f"\n{(work / 'sweep.log').read_text()}")
+
+    grid = ["model=dnn,bp_features", "seeds=2", "figures=null", *on_ray]
+    compare = start(work, "compare", sys.executable, "-m", "faultdx", "compare", *grid)
+    check("a comparison runs on the node that is left", compare.wait(timeout=240) == 0)
 
 
 def check_records(work: Path, output: Path, password: str) -> None:

@@ -52,7 +52,8 @@ def _run_on_data(arguments: Arguments) -> int:
 
 def _print_file(file: FileInspection) -> None:
     out.print(str(file.source.path), style="bold")
-    header = ("", "channel", "samples", "rate (Hz)", "seconds", "offset", "RMS", "peak", "clipped")
+    header = ["", "channel", "samples", "rate (Hz)", "seconds"]
+    header += ["offset", "RMS", "peak", "kurtosis", "clipped"]
     rows = [_row(*pair) for pair in zip(file.channels, file.levels, strict=True)]
     print_table(header, rows[:_MOST_ROWS], numbers=(0, *range(2, len(header))))
     facts = {name: getattr(file.source, name) for name in _FIELDS}
@@ -74,9 +75,10 @@ def _print_file(file: FileInspection) -> None:
 def _row(channel: Channel, levels: Levels | None) -> list[object]:
     rate_hz = channel.sample_rate_hz
     timing = [f"{rate_hz:,g}", f"{channel.samples / rate_hz:.4g}"] if rate_hz else ["unknown", "–"]
-    sizes = ["–"] * 4
+    sizes = ["–"] * 5
     if levels:
         sizes = [f"{each:.3g}" for each in (levels.offset, levels.rms, levels.peak)]
+        sizes.append(f"{levels.kurtosis:.3g}" if levels.kurtosis else "–")
         sizes.append(f"{levels.clipped:.2%}" if levels.clipped else "no")
     return [channel.number, channel.name, f"{channel.samples:,}", *timing, *sizes]
 
