@@ -7,12 +7,14 @@ INSTALLED := .venv/.installed
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
+	@echo "Installing into .venv, which takes a few minutes the first time."
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[dev]"
 	touch $@
 
 demo: install
 	$(BIN)/faultdx train
+	@echo "To type faultdx commands, first run: source $(BIN)/activate"
 
 lint: install
 	$(BIN)/ruff check .

@@ -151,6 +151,7 @@ def _out_of_reach(
             f"Too short to resolve the lines: {seconds:.3g} s is {seconds * rpm / 60:.1f} turns of "
             f"the shaft. Record at least {needed_s:g} s, and better {math.ceil(100 * 60 / rpm)} s."
         )
+        reason += " Is rpm= in turns a minute, and not Hz?" * (rpm < 100)
         return Judgement("cannot_tell", reason, needed_s=needed_s)
     if needed_s * sample_rate_hz > MOST_SAMPLES:
         reason = (

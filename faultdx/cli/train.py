@@ -63,6 +63,11 @@ def print_result(result: "Result") -> None:
         notes.append(f"Training saw {'' if result.training['noise'] else 'no '}added noise.")
     if result.training.get("shots"):
         notes.append(f"Training covered {result.training['seconds']:.3g} s of signal in all.")
+    counts = {name: n for name, each in result.test.per_class.items() if (n := each["windows"])}
+    if scarce := [f"{name} ({n})" for name, n in counts.items() if n < max(counts.values()) / 5]:
+        notes.append(
+            f"Few test windows are of {listing(scarce, 5)}, so trust macro F1 over accuracy."
+        )
     for note in notes:
         out.print(note, style="dim", soft_wrap=piped)
     if result.output:

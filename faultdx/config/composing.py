@@ -114,4 +114,7 @@ def _check(key: str, override: str, options: Mapping[str, Sequence[str]]) -> Non
         names = re.findall(r"[^][,'\"\s]+", value) if key in CHAINS else [value.strip("'\"")]
         for name in names:
             if name not in options[key] and (key, name) != ("experiment", "null"):
-                raise UserError(f"{key}={name} is not an option. {suggest(name, options[key])}")
+                raise UserError(
+                    f"{key}={name} is not an option. {suggest(name, options[key])} "
+                    "One of your own needs its --config-dir."
+                )

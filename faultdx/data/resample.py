@@ -62,7 +62,7 @@ def conform(
             f"{recording.source} is too short to bring to {sample_rate_hz:g} Hz: it has "
             f"{recording.samples} samples at {rate_hz:g} Hz. Check its sample rate."
         )
-    taps = None if lowpass_hz is None else _lowpass_taps(lowpass_hz / sample_rate_hz)
+    taps = None if lowpass_hz is None else lowpass_taps(lowpass_hz / sample_rate_hz)
 
     def blocks() -> Iterator[np.ndarray]:
         for row in recording.signal:
@@ -120,7 +120,7 @@ def _filtered(blocks: Iterable[np.ndarray], taps: np.ndarray) -> Iterator[np.nda
             held = held[len(piece) - overlap :]
 
 
-def _lowpass_taps(cutoff: float) -> np.ndarray:
+def lowpass_taps(cutoff: float) -> np.ndarray:
     """A Kaiser-windowed sinc, with `cutoff` in cycles a sample. scipy.signal is slow to import."""
     width_rad = 2 * math.pi * 2 * _TRANSITION * cutoff
     half = math.ceil((_STOP_BAND_DB - 7.95) / (2.285 * width_rad) / 2)

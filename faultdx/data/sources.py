@@ -103,6 +103,11 @@ def find_sources(paths: StrPath | Iterable[StrPath], pattern: str | None = None)
     parser = Pattern(pattern) if pattern else None
     sources: dict[Any, Source] = {}
     for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
+        if not isinstance(given, str | os.PathLike):
+            raise UserError(
+                f"Expected paths of files, but got {type(given).__name__} values. For a signal in "
+                "memory, use a model's predict, or give analyze a faultdx.Recording."
+            )
         for row in _rows(Path(given).expanduser(), parser):
             source = Source(**{RENAMED.get(name, name): value for name, value in row.items()})
             sources.setdefault(repr(source), source)

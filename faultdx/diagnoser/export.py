@@ -8,8 +8,10 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from torch import Tensor, nn
 
 import faultdx
+from faultdx.data.resample import lowpass_taps
 from faultdx.diagnoser.model import Diagnoser
 from faultdx.errors import UserError
 from faultdx.storage import atomic
@@ -20,10 +22,34 @@ TOLERANCE = 2e-3
 _TRACED_BATCH, _CHECKED_BATCHES = 3, (1, 8)  # Tracing a batch of one would freeze the batch size.
 
 
+class _Deployed(nn.Module):
+    """A model behind the low-pass, if any, that `predict` gives a recording before cutting it."""
+
+    taps: Tensor
+    mirrored: Tensor
+
+    def __init__(self, diagnoser: Diagnoser) -> None:
+        super().__init__()
+        self.diagnoser, design = deepcopy(diagnoser).cpu(), diagnoser.design
+        if design.lowpass_hz:
+            taps = lowpass_taps(design.lowpass_hz / design.sample_rate_hz)
+            # A window's mirror image stands in for the samples round it.
+            places = np.pad(np.arange(design.window_length), len(taps) // 2, "reflect")
+            self.register_buffer("taps", torch.tensor(taps, dtype=torch.float32)[None, None])
+            self.register_buffer("mirrored", torch.from_numpy(places))
+
+    def forward(self, windows: Tensor, rpm: Tensor | None = None) -> Tensor:
+        if self.diagnoser.design.lowpass_hz:
+            offset = windows.mean(dim=2, keepdim=True)
+            rows = (windows - offset).index_select(2, self.mirrored).flatten(0, 1)[:, None]
+            windows = nn.functional.conv1d(rows, self.taps).reshape(windows.shape) + offset
+        return self.diagnoser(windows, rpm)
+
+
 def export_onnx(diagnoser: Diagnoser, path: Path) -> None:
     """Write `path`, but only once ONNX Runtime agrees with torch at other batch sizes."""
-    model = deepcopy(diagnoser).cpu().eval()
-    example = _inputs(model, _TRACED_BATCH)
+    model = _Deployed(diagnoser).eval()
+    example = _inputs(diagnoser, _TRACED_BATCH)
     batch = torch.export.Dim("batch", min=1)
     for name in ("torch.onnx", "onnxscript", "onnx_ir"):
         logging.getLogger(name).setLevel(logging.ERROR)
@@ -46,7 +72,7 @@ def export_onnx(diagnoser: Diagnoser, path: Path) -> None:
             "trace, or deploy the model folder with faultdx.load."
         ) from error
     assert program is not None
-    program.model.metadata_props.update(_metadata(model))
+    program.model.metadata_props.update(_metadata(diagnoser))
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # Stack traces, with the paths of the exporting machine.
     with atomic(path) as draft:
@@ -68,7 +94,7 @@ def _metadata(model: Diagnoser) -> dict[str, str]:
     return {name: json.dumps(value, ensure_ascii=False) for name, value in values.items()}
 
 
-def _inputs(model: Diagnoser, batch: int) -> dict[str, torch.Tensor]:
+def _inputs(model: Diagnoser, batch: int) -> dict[str, Tensor]:
     """Noise, with a ringing impact now and then so that windows differ as real ones do."""
     random = torch.Generator().manual_seed(batch)
     shape = (batch, *model.design.input_shape)
@@ -83,12 +109,12 @@ def _inputs(model: Diagnoser, batch: int) -> dict[str, torch.Tensor]:
 
 
 @torch.no_grad()
-def _verify(model: Diagnoser, path: Path) -> None:
+def _verify(model: _Deployed, path: Path) -> None:
     import onnxruntime
 
     session = onnxruntime.InferenceSession(path.read_bytes(), providers=["CPUExecutionProvider"])
     for batch in _CHECKED_BATCHES:
-        inputs = _inputs(model, batch)
+        inputs = _inputs(model.diagnoser, batch)
         expected = model(*inputs.values()).numpy()
         try:
             (exported,) = session.run(None, {name: each.numpy() for name, each in inputs.items()})

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from faultdx.data.folds import Span
+from faultdx.data.levels import Levels
 from faultdx.data.recording import Recording
 from faultdx.diagnoser.design import Design
 
@@ -21,6 +22,7 @@ _FLOOR = 1e-5
 _MOST_REFERENCES = 1000
 _LEAST_LIMIT_DB = 4.0  # Another load or speed moves a shape by less, and another rig by more.
 _FEWEST_LEVELS = 12
+_MOST_CLIPPED = 0.02
 _MOST_STILL = 0.1  # Less than this share of the windows can hardly sway a verdict.
 
 
@@ -35,6 +37,8 @@ class Familiarity:
     """How much of the band is compared. The top of it shows the recorder, not the machine."""
     fewest_levels: list[int]
     """For each channel, the fewest distinct values that a live sensor gives."""
+    most_clipped: list[float] | None = None
+    """For each channel, the share of samples that may lie at its extremes."""
 
     @classmethod
     def fit(
@@ -49,13 +53,18 @@ class Familiarity:
         # A channel that was coarse in some class, such as a tachometer's, may be so again.
         usual = [np.median(np.hstack([_levels(s.signal) for s in c]), axis=1) for c in classes]
         fewest = np.minimum(np.min(usual, axis=0) // 2, _FEWEST_LEVELS)
-        return cls(references, limit_db, share, fewest.astype(int).tolist())
+        clipped = np.max([_clipped(span.signal) for spans in classes for span in spans], axis=0)
+        most_clipped = np.maximum(2 * clipped, _MOST_CLIPPED).tolist()
+        return cls(references, limit_db, share, fewest.astype(int).tolist(), most_clipped)
 
     def doubt(self, recording: Recording, span: Span) -> str | None:
         """Why a recording is unfamiliar, or None. `span` is the signal as the model sees it."""
         for levels, fewest in zip(_levels(recording.signal), self.fewest_levels, strict=True):
             if (still := np.mean(levels < fewest)) > _MOST_STILL:
                 return f"{still:.0%} of it is still, as from a dead sensor or a stopped machine"
+        for clipped, most in zip(_clipped(recording.signal), self.most_clipped or (), strict=False):
+            if clipped > most:
+                return f"{clipped:.0%} of it is clipped, as by too high a gain"
         shape = _shape(span, self.band_share)
         distance_db = _nearest_db(self.references, shape)
         if 2 * np.sqrt(np.mean(shape**2)) < distance_db:
@@ -87,12 +96,20 @@ def _nearest_db(references: np.ndarray, shape: np.ndarray) -> float:
     return float(np.sqrt(((references - shape) ** 2).mean(axis=1)).min())
 
 
-def _levels(signal: np.ndarray) -> np.ndarray:
-    """The distinct values in short pieces spread over a signal, (channels, pieces)."""
+def _pieces(signal: np.ndarray) -> np.ndarray:
+    """Short pieces spread over a signal, (channels, pieces, samples)."""
     length = min(_FRAME, signal.shape[1])
     starts = np.linspace(0, signal.shape[1] - length, min(signal.shape[1] // length, 64))
-    pieces = np.sort(signal[:, starts.astype(int)[:, None] + np.arange(length)])
-    return 1 + np.count_nonzero(np.diff(pieces), axis=-1)
+    return signal[:, starts.astype(int)[:, None] + np.arange(length)]
+
+
+def _levels(signal: np.ndarray) -> np.ndarray:
+    """The distinct values in each piece, (channels, pieces)."""
+    return 1 + np.count_nonzero(np.diff(np.sort(_pieces(signal))), axis=-1)
+
+
+def _clipped(signal: np.ndarray) -> list[float]:
+    return [Levels.of(channel.ravel()).clipped for channel in _pieces(signal)]
 
 
 def _by_class(spans: Sequence[Span]) -> list[list[Span]]:

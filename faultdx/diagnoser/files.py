@@ -122,5 +122,5 @@ def _refuse_unknown_parts(design: Design, config_dir: Path | None) -> None:
         if spec["_target_"] not in allowed:
             raise UserError(
                 f"The model uses {spec['_target_']}, which is not part of faultdx. If it is your "
-                "own, give the --config-dir that it was trained with."
+                "own, give the --config-dir (in Python, config_dir=) that it was trained with."
             )

@@ -1,6 +1,5 @@
 """Look for bearing faults in recordings, with no training data."""
 
-import math
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,6 +10,7 @@ from faultdx.analysis.findings import Excerpt, Finding, Trend, trends, with_cros
 from faultdx.analysis.level import Baseline, measure
 from faultdx.analysis.verdict import judge
 from faultdx.components import Positive, call, checked
+from faultdx.data.assemble import checked_recording
 from faultdx.data.bearings import defect_orders
 from faultdx.data.readers import Choice
 from faultdx.data.recording import Recording
@@ -78,7 +78,9 @@ def analyze(
     overwrite = checked(overwrite, bool, "overwrite")
     folder = output_folder(output, "analyze", overwrite=overwrite) if output else None
     sources: list[Source | Recording] = (
-        [files] if isinstance(files, Recording) else [*find_sources(files, pattern)]
+        [checked_recording(files)]
+        if isinstance(files, Recording)
+        else [*find_sources(files, pattern)]
     )
     before = Baseline.read(baseline, channel, sample_rate) if baseline else None
 
@@ -155,8 +157,6 @@ def _examine(
 ) -> Finding:
     signal, name, rate_hz = recording.signal[0], recording.channels[0], recording.sample_rate_hz
     level, change = measure(signal), None
-    if not math.isfinite(level.rms):
-        raise UserError(f"{recording.source} holds NaN or infinite samples. Cut them out.")
     judgement = judge(signal, rate_hz, recording.rpm, orders, mains_hz)
     if baseline:
         change = baseline.change(level, name, [each.channels[0] for each in siblings])

@@ -120,6 +120,6 @@ def _refuse_seen(diagnoser: Diagnoser, spans: list[Span]) -> None:
         sources = dict.fromkeys(spans[n].recording.source for n in seen)
         raise UserError(
             f"The model was trained on samples of {listing(sources, 3)}, so a score would be "
-            "inflated. Leave those files out, or score only the held-out part by naming the split "
-            "that it was trained with, such as split=time."
+            "inflated. Leave those files out, or score only the held-out part by naming the split= "
+            "and any fold= that it was trained with, which its run's config.yaml lists."
         )

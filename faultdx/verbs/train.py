@@ -1,13 +1,14 @@
 """Fit one model and score it once."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import filterfalse
 from typing import Any
 
 from faultdx import experiment
 from faultdx.components import checked
-from faultdx.config import Config, alternatives, as_overrides, compose, key_of
+from faultdx.config import Config, alternatives, as_overrides, compose, is_override, key_of
 from faultdx.data.recording import Dataset
 from faultdx.errors import UserError
 from faultdx.learners.monitor import Report
@@ -53,7 +54,7 @@ def train(
 
 def configure(
     name: str,
-    overrides: Iterable[StrPath],
+    overrides: Sequence[StrPath],
     data: str | Dataset | Mapping[str, Any] | None,
     config_dir: StrPath | None,
     settings: Mapping[str, Any],
@@ -63,12 +64,17 @@ def configure(
         given = settings if data is None else {"data": data, **settings}
         return _single(compose(as_overrides(overrides, given), name, config_dir)), None
     # Data in memory is the user's own, and is split by the same rule as their files.
-    typed = as_overrides(overrides, settings)
-    if unused := [each for each in typed if key_of(each).partition(".")[0] == "data"]:
+    typed = as_overrides([each for each in overrides if is_override(str(each))], settings)
+    if unused := list(filter(_about_data, typed)):
         raise UserError(f"{unused[0]} can't change a Dataset. Choose its signals in from_arrays.")
-    config = _single(compose(["data=files", *typed], name, config_dir))
+    others = filterfalse(_about_data, as_overrides(overrides, settings))
+    config = _single(compose(["data=files", *others], name, config_dir))
     config["choices"]["data"] = data.name
     return config | {"data": {"in_memory": data.fingerprint}}, data
+
+
+def _about_data(override: str) -> bool:
+    return key_of(override).partition(".")[0] == "data"
 
 
 def _single(config: Config) -> Config:

@@ -3,11 +3,12 @@ import json
 import numpy as np
 import onnxruntime
 import pytest
+from scipy.signal import resample_poly
 
 import faultdx
 from faultdx import UserError
 from faultdx.diagnoser import export
-from tests.helpers import RATE_HZ, tone
+from tests.helpers import QUICK, RATE_HZ, tone
 
 
 def test_one_file_goes_from_raw_windows_to_the_same_probabilities(cli, trained, tmp_path):
@@ -29,3 +30,17 @@ def test_an_export_that_disagrees_is_not_kept(trained, tmp_path, monkeypatch):
     with pytest.raises(UserError, match="not kept"):
         faultdx.export(trained.output, output=tmp_path)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_model_of_mixed_rates_takes_its_low_pass_along(tmp_path):
+    labels = ["low", "middle", "high"]
+    signals = [tone("low", 0), tone("middle", 0), resample_poly(tone("high", 0), 2, 1)]
+    data = faultdx.from_arrays(signals, labels, [RATE_HZ, RATE_HZ, 2 * RATE_HZ])
+    run = faultdx.train(*QUICK, data=data, output=tmp_path).output
+    session = onnxruntime.InferenceSession(faultdx.export(run))
+    plain = tone("middle", 9, samples=8 * 256) + 50
+    whistle = 10 * np.sin(2 * np.pi * 1900 / RATE_HZ * np.arange(len(plain)), dtype=np.float32)
+    (probabilities,) = session.run(None, {"windows": (plain + whistle).reshape(8, 1, 256)})
+    expected = faultdx.load(run).predict(plain + whistle, RATE_HZ).probabilities
+    assert expected[:, 2].min() > 0.9
+    np.testing.assert_allclose(probabilities, expected, atol=0.05)

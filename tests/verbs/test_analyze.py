@@ -59,8 +59,8 @@ def test_the_speed_may_be_in_the_name(tmp_path, name):
 def test_a_recording_in_memory_is_checked_as_a_file_is():
     values = signal("cage")[None].copy()
     values[0, 5] = np.nan
-    analysis = faultdx.analyze(faultdx.Recording(values, 12000, "mine"), rpm=1800, bearing=6205)
-    assert "NaN" in analysis.failures[0].error
+    with pytest.raises(faultdx.UserError, match="mine holds nan at sample 6"):
+        faultdx.analyze(faultdx.Recording(values, 12000, "mine"), rpm=1800, bearing=6205)
 
 
 def test_a_manifest_gives_a_trend_in_time_order_and_a_page_that_keeps_text_as_text(

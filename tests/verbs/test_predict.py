@@ -88,6 +88,7 @@ NOISE = np.random.default_rng(0).standard_normal(8000)
         (np.zeros(8000), "dead sensor"),
         (np.round(NOISE / 2) * 0.002, "stopped machine"),
         (np.r_[tone("low", 1, 2000), np.zeros(6000)], "74% of it is still"),
+        (tone("low", 1).clip(-1, 1), "is clipped"),
         (np.cumsum(NOISE), "from the nearest in training"),
     ],
 )
@@ -109,6 +110,15 @@ def test_a_rare_class_among_thousands_of_files_stays_familiar():
 def test_named_channels_are_put_in_the_models_order(tmp_path, channel):
     np.savez(tmp_path / "two.npz", x=tone("low", 0), y=tone("high", 0), fs=RATE_HZ)
     assert read(tmp_path / "two.npz", channel=channel, trained_on=("y", "x")).channels == ("y", "x")
+
+
+def test_the_order_of_unnamed_channels_is_asked_for(tmp_path):
+    path = tmp_path / "two.wav"
+    soundfile.write(path, np.c_[tone("low", 0), tone("high", 0)] / 9, RATE_HZ)
+    with pytest.raises(faultdx.UserError, match=r"used in training \(y, x\).*channel="):
+        read(path, trained_on=("y", "x"))
+    assert read(path, channel=[2, 1], trained_on=("y", "x")).channels == ("2", "1")
+    assert read(path, trained_on=("5", "6")).channels == ("1", "2")
 
 
 def test_labels_stay_text(cli, tmp_path):

@@ -178,3 +178,27 @@ def test_a_home_that_looks_like_a_url_is_logged_to(tmp_path, monkeypatch):
     result = faultdx.train(*QUICK, data=tones())
     assert faultdx.load(result.run_id).classes == tuple(result.classes)
     assert [each.name for each in tmp_path.iterdir()] == ["50%20 #é"]
+
+
+def test_saved_settings_serve_for_data_in_memory(trained):
+    first = faultdx.train(*QUICK, data=tones())
+    assert faultdx.train(first.output / "config.yaml", data=tones()).history == first.history
+    assert faultdx.train(trained.output / "config.yaml", data=tones()).data == "arrays"
+    with pytest.raises(faultdx.UserError, match="can't change a Dataset"):
+        faultdx.train(*QUICK, "data.classes=[low,high]", data=tones())
+
+
+def test_arrays_in_the_wrong_place_are_explained():
+    signal = tone("low", 0)
+    with pytest.raises(faultdx.UserError, match="one label"):
+        faultdx.from_arrays([signal, signal], np.eye(2), RATE_HZ)
+    with pytest.raises(faultdx.UserError, match="Expected paths"):
+        faultdx.analyze(signal, sample_rate=RATE_HZ)
+    (finding,) = faultdx.analyze(faultdx.Recording(signal, RATE_HZ, "one row")).findings
+    assert finding.level.rms == pytest.approx(signal.std())
+
+
+def test_a_class_with_few_test_windows_is_pointed_out(cli, tmp_path):
+    data = write_tones(tmp_path)
+    np.save(tmp_path / "low" / "0.npy", tone("low", 0, samples=90_000))
+    assert "Few test windows are of high (" in cli("train", *QUICK, *data)[1]

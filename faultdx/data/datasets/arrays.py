@@ -87,6 +87,8 @@ def _spread(value: Any, count: int, field: str) -> list[Any]:
 
 def _text(value: Any, field: str) -> str:
     """A value as a manifest would hold it."""
+    if np.size(value) > 1:
+        raise UserError(f"Each signal takes one {field}, such as a name or number, and not a list.")
     value = value.item() if hasattr(value, "item") else value
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""

@@ -71,9 +71,10 @@ def download_missing(dataset: str, folder: Path, names: Iterable[str]) -> None:
                 _download(original, folder / name, progress, f"{name} ({done + 1}/{len(missing)})")
             except OSError as error:  # requests' errors are of this kind too.
                 raise UserError(
-                    f"Can't download {name} from {original.url}: {_reason(error)}. Try again, or "
+                    f"Can't download {name} from {original.url}: {_reason(error)}. Mend that, or "
                     f"put these files in {folder}: {listing(missing[done:], most=40)}. Their "
-                    f"addresses are in {SOURCES}. If you have them elsewhere, set data.root."
+                    f"addresses are in {SOURCES}. If you have them elsewhere, set data.root or "
+                    "FAULTDX_DATA."
                 ) from error
 
 

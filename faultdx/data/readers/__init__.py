@@ -26,7 +26,7 @@ __all__ = ["DATA_KEYS", "Channel", "Choice", "Keys", "Survey", "read", "read_eac
 
 CACHE_FROM_BYTES = 2**19
 """A smaller file parses in about the time that a cache entry takes to check."""
-_VERSION = 3  # Raise it when the same bytes would be read differently.
+_VERSION = 4  # Raise it when the same bytes would be read differently.
 
 log = logging.getLogger(__name__)
 
@@ -153,8 +153,8 @@ def _recording(
     first = channels[0]
     if first.sample_rate_hz is None:
         raise UserError(
-            f"{path} doesn't give its sample rate. Set {keys.sample_rate}= to the rate in Hz "
-            "that it was recorded at."
+            f"{path} doesn't give its sample rate, or not precisely. Set {keys.sample_rate}= to "
+            "the rate in Hz that it was recorded at."
         )
     names = tuple(each.name for each in channels)
     return Recording(values, first.sample_rate_hz, str(path), names, rpm=first.rpm)

@@ -29,7 +29,9 @@ _COUNTER = re.compile(
 )
 _FREQUENCY = re.compile(r"(f|freq|frequency|频率)k?hz|freq|frequency|hz|频率")
 _SETTING = re.compile(r"label|class|target|fault|load|speed|(sensor|unit|machine)?id|标签")
-_RATE = re.compile(r"(fs|sr|sampl(e|ing)(rate|freq|frequency)|采样率|采样频率)(in)?(?P<k>k)?(hz)?")
+_RATE = re.compile(
+    r"(fs|sr|sampl(e|ing)(rate|freq|frequency)|采样率|采样频率)(in)?(?P<k>k)?(hz|sa?s|sps|sampless)?"
+)
 _STEP = re.compile(r"dt|deltat|sampl(e|ing)(interval|period)s?")
 _RPM = re.compile(r".*rpm|转速")
 _SHAFT_HZ = re.compile(r"shaft(rate|speed|freq|frequency)?hz|shaft(rate|freq|frequency)")

@@ -83,8 +83,8 @@ def _remembered(signals: list[Channel], trained_on: Sequence[str], key: str) -> 
     found = [each[0] for each in matches if len(each) == 1]
     if len(set(found)) == len(trained_on):
         return found
-    unnamed = numbered or all(each.name.isdigit() for each in signals)
-    if len(signals) == len(trained_on) and (unnamed or len(signals) == 1):
+    # A model that knows its channels by name can't tell which of several unnamed ones is which.
+    if len(signals) == len(trained_on) and (numbered or len(signals) == 1):
         return signals
     raise Unreadable(
         f"has no clear match for the channels used in training ({listing(trained_on)}). "

@@ -22,8 +22,9 @@ _UNIT = re.compile(
 )
 _SETTING = re.compile(
     r"(?i)[#%\s\"]*(?P<name>[^\W\d][^:=,;\t\"]*?)[\s\"]*[:=,;\t][\s\",;]*"
-    r"(?P<value>\d+(\.\d+)?(e[-+]?\d+)?)[\s,;]*(?P<unit>k?hz|rpm)?[\s\",;]*"
+    r"(?P<value>\d+(\.\d+)?(e[-+]?\d+)?)[\s,;]*(?P<unit>k?(hz|sa?/s|sps|samples/s)|rpm)?[\s\",;]*"
 )
+_LABVIEW_HEADER = re.compile(r"X_Value[\t,].*Comment\s*$|X_Value\t")
 _STATES_A_RATE = re.compile(r"(?i)rate|freq|\bfs\b|rpm|采样")
 
 Kind = Literal["number", "stamp", "text"]
@@ -58,8 +59,14 @@ def sniff(lines: list[str]) -> Layout:
         )
     for index in live:
         _refuse_ambiguous(columns[index], separator)
-    start = _first_sample(lines, separator, live)
-    above = [cells(line.lstrip("#% "), separator) for line in lines[:start]]
+    # LabVIEW's titles are rows of numbers too, and its header has a column that the rows lack.
+    header = next((n for n, line in enumerate(lines) if _LABVIEW_HEADER.match(line)), None)
+    if header is None:
+        start = _first_sample(lines, separator, live)
+        titles = (line for line in lines[:start] if not _states_a_rate(line))
+        above = [cells(line.lstrip("#% "), separator) for line in titles]
+    else:
+        start, above = header + 1, [cells(lines[header], separator)[:width]]
     numbers = [cell for index in live for cell in columns[index]]
     comma = sum("," in cell for cell in numbers) > sum("." in cell for cell in numbers)
     return Layout(
@@ -190,11 +197,15 @@ def _names(above: list[list[str]], width: int, live: list[int]) -> list[str]:
     return ["" if is_number(name) else name for name in header[0]] if header else [""] * width
 
 
+def _states_a_rate(line: str) -> bool:
+    return bool(_STATES_A_RATE.search(line) and _SETTING.fullmatch(line))
+
+
 def _scalars(titles: list[str]) -> dict[str, float]:
     found = filter(None, map(_SETTING.fullmatch, titles))
     # `25.600` may be a thousands separator, so it states nothing.
     return {
-        f"{each['name']} {each['unit'] or ''}".strip(): float(each["value"])
+        f"{each['name']} {(each['unit'] or '').replace('/', '')}".strip(): float(each["value"])
         for each in found
         if not re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", each["value"])
     }

@@ -278,3 +278,21 @@ def test_rounding_is_no_gap_but_lost_rows_are(write, rate_hz, style, start_s, ga
     assert read(write(["Time (s),x", *rows]), sample_rate_hz=rate_hz).samples == 600
     with pytest.raises(UserError, match=f"gap or a break at line {gap_at + 2}"):
         read(write(["Time (s),x", *rows[:gap_at], *rows[gap_at + 20 :]]), sample_rate_hz=rate_hz)
+
+
+@pytest.mark.parametrize("rate", ["25600 S/s", "25.6 kS/s", "25.6 kSa/s", "25600 SPS", "25600"])
+def test_a_title_gives_the_rate_and_is_no_channel_name(write, rate):
+    recording = read(write([f"Sampling rate: {rate}", *ONE]))
+    assert (recording.sample_rate_hz, recording.channels) == (RATE, ("1",))
+    np.testing.assert_array_equal(recording.signal[0], SIGNAL[0].astype(np.float32))
+
+
+@pytest.mark.parametrize("timed", [False, True])
+def test_labview_files_keep_their_names(write, timed):
+    titles = ["LabVIEW Measurement\t", "Writer_Version\t2", "***End_of_Header***\t", "\t"]
+    titles += ["Channels\t2\t\t", "Samples\t600\t600\t", "***End_of_Header***\t\t\t"]
+    rows = [row.replace(",", "\t") for row in (ROWS if timed else [f",{each}" for each in PLAIN])]
+    path = write([*titles, "X_Value\tx\ty\tComment", *rows], "run.lvm")
+    recording = read(path, channel=["x", "y"], sample_rate_hz=None if timed else RATE)
+    assert recording.sample_rate_hz == RATE
+    np.testing.assert_array_equal(recording.signal, SIGNAL.astype(np.float32))
