@@ -57,6 +57,7 @@ ABLATIONS = {
         "every expert in noise": ("augment=[crop,equalizer,noise]",),
         "no expert in noise": ("model.snr_db=[60,60]",),
         "no band dropout": ("model.band_dropout=0",),
+        "no tones moved": ("model.tone_shift=0",),
         "no rhythm expert": ("model.rhythm_weight=0",),
     }.items()
 }

@@ -11,7 +11,8 @@ model:
   _target_: faultdx.nets.SpectralExperts
   width: 64 # of the hidden layers
   snr_db: [-7, 35] # of the noise that two of the experts are trained in
-  band_dropout: 0.2 # the share of the spectrum hidden from the quiet experts in training
+  band_dropout: 0.2 # the share of the spectrum hidden from the quiet and fine experts in training
+  tone_shift: 0.35 # how far training moves tones, as a log: 0.7 to 1.4 times the speed
   rhythm_weight: 0.5 # the say of the expert on impact rates: 0 drops it, 1 suits unseen bearings
   label_smoothing: 0.05
 
@@ -36,6 +37,7 @@ space:
   model:
     width: {choices: [32, 64, 96]}
     band_dropout: {low: 0.0, high: 0.5}
+    tone_shift: {low: 0.0, high: 0.7}
     rhythm_weight: {low: 0.1, high: 1.5}
     label_smoothing: {low: 0.0, high: 0.2}
   solver:

@@ -11,12 +11,12 @@ from functools import partial
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, interpolate
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, interpolate, linear
 
 from faultdx.components import Count, NonNegative, Positive, Share
 from faultdx.errors import UserError
 from faultdx.nets.base import Classifier, Shape, describe
-from faultdx.nets.rhythm import SHORTEST, RhythmExpert
+from faultdx.nets.rhythm import SHORTEST, RhythmExpert, above_floor
 from faultdx.preprocessing.augment import amplitude, draw, noise_like
 from faultdx.preprocessing.fourier import rfft
 from faultdx.preprocessing.scaling import standardized
@@ -26,9 +26,9 @@ _SEGMENT_FRAMES = 16
 _MOST_SEGMENTS = 4
 _LONG_FRAME = 1024
 _CHUNK_VALUES = 2**18
-_QUIET_SHARE = 0.85  # Of the vote when the gate is open: the other experts can still break a tie.
 _TRUSTED_SNR_DB = 10.0
 _TRACE_SNR_DB = (30.0, 70.0)
+_TONE_BANDS, _TONE_NEPERS = 7, 0.3  # A tone stands this far above the mean of so many bands.
 _RHYTHM_S = 0.15  # A shorter window holds too few turns to show sidebands.
 
 
@@ -43,6 +43,7 @@ class SpectralExperts(nn.Module):
         width: Count = 64,
         snr_db: tuple[float, float] = (-7.0, 35.0),
         band_dropout: Share = 0.2,
+        tone_shift: Share = 0.35,
         rhythm_weight: NonNegative = 0.5,
         label_smoothing: Share = 0.05,
     ) -> None:
@@ -54,6 +55,7 @@ class SpectralExperts(nn.Module):
             )
         channels, samples = input_shape
         self.snr_db, self.label_smoothing = sorted(snr_db), label_smoothing
+        self.tone_shift = tone_shift
         # A higher rate buys finer bands and shorter frames in equal parts.
         frame = 2 ** round(math.log2(sample_rate_hz) / 2)
         frame = min(max(frame, 64), 2 ** int(math.log2(samples / 4)))
@@ -66,6 +68,7 @@ class SpectralExperts(nn.Module):
         bands = channels * self.short.bands
         self.quiet = _FrameExpert(bands, width, classes, band_dropout)
         self.fine = _FrameExpert(channels * self.middle.bands, width, classes, band_dropout)
+        self.shape = _SpectrumExpert(channels * self.long.bands, width, classes)
         self.noisy = _FrameExpert(bands, width, classes, 0.0)
         self.lines = _SpectrumExpert(channels * self.long.bands, 2 * width, classes)
         self.gate = _SpectrumExpert(bands, 32, 1)
@@ -82,14 +85,12 @@ class SpectralExperts(nn.Module):
         return torch.cat([self._scores(chunk) for chunk in x.split(size)])
 
     def _scores(self, x: Tensor) -> Tensor:
-        quiet, fine, noisy, lines, gate = (part.head(seen) for part, seen in self._views(x))
-        trust = _QUIET_SHARE * gate.sigmoid()
-        votes = trust * _agreed(quiet, fine) + (1 - trust) * _agreed(noisy, lines)
-        scores = (votes + 1e-6).log()
+        quiet, fine, shape, noisy, lines, gate = (part.head(seen) for part, seen in self._views(x))
+        trust = gate.sigmoid()
+        scores = trust * (quiet + fine + shape) / 3 + (1 - trust) * (noisy + lines) / 2
         if self.rhythm:
             scores = scores + self.rhythm_weight * self.rhythm(x)
-        # A common level changes no probability, but lets the scores serve an agent as values.
-        return scores + lines.mean(dim=1, keepdim=True)
+        return scores
 
     def features(self, x: Tensor) -> Tensor:
         """The experts' last hidden layers, side by side."""
@@ -107,34 +108,33 @@ class SpectralExperts(nn.Module):
             # It is small and reads whole windows, so half of the batch is enough; half in noise.
             half = x[::2]
             half = half.addcmul(noise_like(half, colored=0.5), loud[::2] * (draw(half) < 0.5))
-            loss = error(self.rhythm(half), labels[::2])
+            loss = loss + sum(error(each, labels[::2]) for each in self.rhythm.opinions(half))
 
         # One segment stands for the window, so a long window trains as fast as a short one.
         start = int(torch.randint(x.shape[-1] - self.segment + 1, ()))
         x = standardized(x[..., start : start + self.segment])
         noise = noise_like(x, colored=0.5)
         in_noise = x.addcmul(noise, loud) * (1 + loud.square()).rsqrt()
-        power = self.short(in_noise)
-        noisy_levels = power.log()
         # A trace of noise keeps the quiet experts from relying on an empty band staying empty.
         x = x.addcmul(noise, amplitude(draw(x, *_TRACE_SNR_DB)))
-        levels = self.short(x).log()
+        retuned = partial(_retuned, channels=x.shape[1], most=self.tone_shift)
+        levels, noisy_power = self.short(x).log(), self.short(in_noise)
 
-        with torch.no_grad():
-            copes = self.quiet.eval()(noisy_levels).argmax(dim=1) == labels
-        self.quiet.train(self.training)
-        # In loud noise a right answer is luck.
-        copes &= snr_db.flatten() > _TRUSTED_SNR_DB
-        opens = self.gate(torch.cat([levels.mean(dim=1), noisy_levels.mean(dim=1)]))[:, 0]
-        should_open = torch.cat([torch.ones_like(copes), copes]).float()
+        # The gate would take another speed for noise, so all its peaks and dips move, and further.
+        means = torch.cat([levels.mean(dim=1), noisy_power.log().mean(dim=1)])
+        ripple = _ripple(means, channels=x.shape[1])
+        opens = self.gate(means + _sliding(ripple, 2 * self.tone_shift))
+        faint = (snr_db.flatten() > _TRUSTED_SNR_DB).float()
+        should_open = torch.cat([torch.ones_like(faint), faint])
 
         scores = (
             self.quiet(levels),
-            self.fine(self.middle(x).log()),
-            self.noisy(_root(power)),
+            self.fine(retuned(self.middle(x)).log()),
+            self.shape(retuned(self.long(x).mean(dim=1, keepdim=True))[:, 0].log()),
+            self.noisy(_root(retuned(noisy_power))),
             self.lines(_root(self.long(in_noise).mean(dim=1))),
         )
-        loss = loss + binary_cross_entropy_with_logits(opens, should_open)
+        loss = loss + binary_cross_entropy_with_logits(opens[:, 0], should_open)
         return loss + sum(error(each, labels) for each in scores), scores[0]
 
     def _views(self, x: Tensor) -> list[tuple[Classifier, Tensor]]:
@@ -142,24 +142,43 @@ class SpectralExperts(nn.Module):
         if self.segments > 1:
             x = x[..., : self.segments * self.segment].unflatten(2, (self.segments, self.segment))
             x = standardized(x.transpose(1, 2).flatten(0, 1))
-        power = self.short(x)
+        power, spectrum = self.short(x), self.long(x).mean(dim=1)
         levels = power.log()
-        inputs = (
+        inputs: tuple[tuple[Classifier, Tensor], ...] = (
             (self.quiet, levels),
-            (self.fine, self.middle(x).log()),
+            (self.fine, self.middle(x).log_()),
+            (self.shape, spectrum.log()),
             (self.noisy, _root(power)),
-            (self.lines, _root(self.long(x).mean(dim=1))),
+            (self.lines, _root(spectrum)),
             (self.gate, levels.mean(dim=1)),
         )
-        return [
-            (part, part.features(spectra).unflatten(0, (-1, self.segments)).mean(dim=1))
-            for part, spectra in inputs
-        ]
+        views = [(part, part.features(spectra)) for part, spectra in inputs]
+        if self.segments == 1:
+            return views
+        return [(part, seen.unflatten(0, (-1, self.segments)).mean(dim=1)) for part, seen in views]
 
 
-def _agreed(first: Tensor, second: Tensor) -> Tensor:
-    """Two experts' scores as one set of probabilities."""
-    return ((first + second) / 2).softmax(dim=1)
+def _retuned(power: Tensor, channels: int, most: float) -> Tensor:
+    """(batch, frames, channels × bands) as at another speed: tones move, and resonances stay."""
+    tones = (_ripple(power.mean(dim=1).log(), channels) - _TONE_NEPERS).relu()
+    return power * _sliding(tones, most).exp()[:, None]
+
+
+def _ripple(levels: Tensor, channels: int) -> Tensor:
+    """Narrow peaks and dips: (batch, channels × bands) -> (batch, channels, bands)."""
+    levels = levels.unflatten(1, (channels, -1))
+    return above_floor(levels, min(_TONE_BANDS, levels.shape[-1]))
+
+
+def _sliding(ripple: Tensor, most: float) -> Tensor:
+    """What to add to log spectra, (batch, channels × bands), to move their ripple as speed does.
+
+    The log of the ratio of speeds is drawn from ±`most`, for three windows in four.
+    """
+    bands = ripple.shape[-1]
+    ratio = (draw(ripple, -most, most) * (draw(ripple) < 0.75)).exp()
+    source = (torch.arange(bands, device=ripple.device) * ratio).round().long()
+    return (ripple.gather(2, source.clamp(max=bands - 1).expand_as(ripple)) - ripple).flatten(1)
 
 
 def _root(power: Tensor) -> Tensor:
@@ -193,13 +212,31 @@ class _Power(nn.Module):
         return (real * real).addcmul_(imaginary, imaginary).add_(_FLOOR).flatten(2)
 
 
-def _layer(inputs: int, outputs: int) -> list[nn.Module]:
-    return [nn.Linear(inputs, outputs, bias=False), nn.BatchNorm1d(outputs), nn.ReLU(inplace=True)]
+class _Layer(nn.Module):
+    """A normalised hidden layer on spectra, (rows, bands), each band of which it scales first."""
+
+    def __init__(self, bands: int, width: int) -> None:
+        super().__init__()
+        # The large epsilon limits how much a band that was empty in training is amplified.
+        self.scaler = nn.BatchNorm1d(bands, eps=1e-3, affine=False)
+        self.linear = nn.Linear(bands, width, bias=False)
+        self.norm = nn.BatchNorm1d(width)
+
+    def forward(self, x: Tensor, kept: Tensor | None = None) -> Tensor:
+        """In training, `kept` multiplies the scaled bands."""
+        if self.norm.training:
+            x = self.scaler(x)
+            return self.norm(self.linear(x if kept is None else x * kept)).relu_()
+        # With fixed statistics all three fold into one product, which spares two passes.
+        (inner_mean, inner_gain), (outer_mean, outer_gain) = map(_learnt, (self.scaler, self.norm))
+        weight, gain = self.linear.weight * inner_gain, self.norm.weight * outer_gain
+        bias = self.norm.bias - gain * (weight @ inner_mean + outer_mean)
+        return linear(x, weight * gain[:, None], bias).relu_()
 
 
-def _scaler(bands: int) -> nn.Module:
-    # The large epsilon keeps a band that was empty in training from being amplified without bound.
-    return nn.BatchNorm1d(bands, eps=1e-3, affine=False)
+def _learnt(norm: nn.BatchNorm1d) -> tuple[Tensor, Tensor]:
+    """The mean that it takes off, and the gain that it then applies."""
+    return norm.get_buffer("running_mean"), (norm.get_buffer("running_var") + norm.eps).rsqrt()
 
 
 class _SpectrumExpert(Classifier):
@@ -207,7 +244,7 @@ class _SpectrumExpert(Classifier):
 
     def __init__(self, bands: int, width: int, classes: int) -> None:
         super().__init__()
-        self.body = nn.Sequential(_scaler(bands), *_layer(bands, width))
+        self.body = _Layer(bands, width)
         self.head = nn.Linear(width, classes)
 
 
@@ -220,17 +257,19 @@ class _FrameExpert(Classifier):
     def __init__(self, bands: int, width: int, classes: int, band_dropout: float) -> None:
         super().__init__()
         self.width, self.band_dropout = width, band_dropout
-        self.scaler = _scaler(bands)
-        self.frames = nn.Sequential(*_layer(bands, width))
-        self.pairs = nn.Sequential(*_layer(2 * width, width))
+        self.frames = _Layer(bands, width)
+        self.pairs = nn.Sequential(
+            nn.Linear(2 * width, width, bias=False), nn.BatchNorm1d(width), nn.ReLU(inplace=True)
+        )
         self.head = nn.Linear(2 * width, classes)
 
     def features(self, x: Tensor) -> Tensor:
-        _, frames, bands = x.shape
-        x = self.scaler(x.flatten(0, 1))
+        batch, frames, bands = x.shape
+        kept = None
         if self.training and self.band_dropout:
             # Neighbouring bands say much the same, so they are dropped in stretches.
-            kept = x.new_empty(len(x) // frames, 1, 16).bernoulli_(1 - self.band_dropout)
-            x = (x.view(-1, frames, bands) * interpolate(kept, bands)).flatten(0, 1)
-        x = self.pairs(self.frames(x).view(-1, 2 * self.width)).view(-1, frames // 2, self.width)
+            stretches = x.new_empty(batch, 1, 16).bernoulli_(1 - self.band_dropout)
+            kept = interpolate(stretches, bands).expand_as(x).flatten(0, 1)
+        x = self.frames(x.flatten(0, 1), kept)
+        x = self.pairs(x.view(-1, 2 * self.width)).view(-1, frames // 2, self.width)
         return torch.cat([x.mean(dim=1), x.amax(dim=1)], dim=1)

@@ -5,10 +5,13 @@ from scipy.signal import lfilter
 
 from faultdx import experiment
 from faultdx.config import compose
+from faultdx.data.simulator import simulate
 from faultdx.diagnoser.export import export_onnx
 from faultdx.errors import UserError
 from faultdx.nets import SpectralExperts
+from faultdx.nets.experts import _Layer, _retuned
 from faultdx.nets.rhythm import RhythmExpert
+from faultdx.preprocessing.scaling import standardized
 from faultdx.scoring import Testing as Settings
 from faultdx.scoring import score
 
@@ -93,3 +96,56 @@ def test_a_change_of_speed_slides_the_envelope_spectrum():
     octave = 271 / np.log2(256 / 3)
     for impacts in 24, 48, 96:
         assert peak(impacts) == pytest.approx(octave * np.log2(impacts / 3), abs=3)
+
+
+def test_the_gate_stays_open_at_another_speed_and_shuts_in_noise(trained):
+    fitted, fold = trained
+    x = np.stack([span.signal[:, :4096] for span in fold.parts["test"]])
+    x = standardized(torch.from_numpy(x))
+    noisy = standardized(x + torch.randn(x.shape, generator=torch.Generator().manual_seed(0)))
+
+    def trust(windows):
+        gate, seen = fitted.diagnoser.network._views(windows)[-1]
+        return gate.head(seen).sigmoid().mean()
+
+    assert trust(x) > 0.6 and trust(noisy) < 0.2
+
+
+def test_retuning_moves_tones_and_leaves_resonances():
+    torch.manual_seed(0)
+    resonance = (3 * torch.exp(-(((torch.arange(129) - 90) / 15) ** 2))).exp()
+    power = resonance.repeat(200, 2, 2)
+    power[..., [30, 129 + 30]] *= 1000
+    first, second = _retuned(power, channels=2, most=0.35)[:, 0].chunk(2, dim=1)
+    torch.testing.assert_close(first, second)
+    torch.testing.assert_close(first[:, 50:], resonance[50:].expand(200, -1))
+    places = first[first[:, :50].amax(dim=1) > 100, :50].argmax(dim=1)
+    assert 20 <= places.min() < 25 and 38 < places.max() <= 43
+    torch.testing.assert_close(_retuned(power, channels=2, most=0), power)
+
+
+def test_a_folded_layer_equals_its_three_steps():
+    torch.manual_seed(0)
+    layer, x = _Layer(9, 5), 3 * torch.randn(40, 9) + 2
+    for each in layer.norm.parameters():
+        torch.nn.init.normal_(each)
+    layer(x)
+    layer.eval()
+    torch.testing.assert_close(layer(x), layer.norm(layer.linear(layer.scaler(x))).relu())
+
+
+def test_templates_learnt_at_one_speed_know_the_faults_at_another():
+    def windows(rpm, unit):
+        signals = [simulate(state, rpm=rpm, seconds=5, snr_db=0, unit=unit) for state in states]
+        return torch.from_numpy(np.concatenate(signals)).unfold(1, 4096, 4096).reshape(-1, 1, 4096)
+
+    torch.manual_seed(0)
+    states = "healthy", "inner_race", "outer_race"
+    expert, labels = RhythmExpert(1, 4096, 3), torch.arange(3).repeat_interleave(14)
+    spectra, solver = expert.spectra(windows(1500, 1)), torch.optim.Adam(expert.parameters(), 0.01)
+    for _ in range(60):
+        solver.zero_grad()
+        torch.nn.functional.cross_entropy(expert.templates(spectra), labels).backward()
+        solver.step()
+    _, scores = expert.eval().opinions(windows(2100, 2))
+    assert (scores.argmax(dim=1) == labels).float().mean() > 0.75
