@@ -37,7 +37,7 @@ class Familiarity:
     """How much of the band is compared. The top of it shows the recorder, not the machine."""
     fewest_levels: list[int]
     """For each channel, the fewest distinct values that a live sensor gives."""
-    most_clipped: list[float] | None = None
+    most_clipped: list[float]
     """For each channel, the share of samples that may lie at its extremes."""
 
     @classmethod
@@ -62,7 +62,7 @@ class Familiarity:
         for levels, fewest in zip(_levels(recording.signal), self.fewest_levels, strict=True):
             if (still := np.mean(levels < fewest)) > _MOST_STILL:
                 return f"{still:.0%} of it is still, as from a dead sensor or a stopped machine"
-        for clipped, most in zip(_clipped(recording.signal), self.most_clipped or (), strict=False):
+        for clipped, most in zip(_clipped(recording.signal), self.most_clipped, strict=True):
             if clipped > most:
                 return f"{clipped:.0%} of it is clipped, as by too high a gain"
         shape = _shape(span, self.band_share)
