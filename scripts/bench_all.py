@@ -1,4 +1,4 @@
-"""Run every benchmark in turn: about an hour and a half on two cores, which should be otherwise idle."""
+"""Run every benchmark in turn: about an hour and a half on two otherwise idle cores."""
 
 import subprocess
 import sys
